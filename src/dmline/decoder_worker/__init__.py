@@ -1,0 +1,1 @@
+"""Reads what a quad holds: rectify, fit the grid, read the modules, pass the gate."""

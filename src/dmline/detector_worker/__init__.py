@@ -1,0 +1,1 @@
+"""Finds where codes are: grey pixels in, quads out."""

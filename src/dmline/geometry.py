@@ -1,0 +1,69 @@
+"""Quads and the maps between them.
+
+Coordinates are pixels from the top left corner of the image, so the centre of the first pixel is (0.5, 0.5).
+"""
+
+import cv2
+import numpy as np
+
+from dmline.arrays import Array, Corners
+
+_TO_CENTRES = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
+_FROM_CENTRES = np.linalg.inv(_TO_CENTRES)
+
+
+def rectangle(left: float, top: float, right: float, bottom: float) -> Corners:
+    """Corners clockwise from the top left."""
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float64)
+
+
+def homography(source: Corners, target: Corners) -> Array:
+    return cv2.getPerspectiveTransform(source.astype(np.float32), target.astype(np.float32))
+
+
+def project(matrix: Array, points: Array) -> Array:
+    return cv2.perspectiveTransform(points.reshape(1, -1, 2).astype(np.float64), matrix).reshape(points.shape)
+
+
+def warp(
+    image: Array, matrix: Array, shape: tuple[int, int], border: int = cv2.BORDER_REPLICATE, cubic: bool = False
+) -> Array:
+    """The image moved by `matrix` onto a canvas of `shape` (height, width)."""
+    flags = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
+    moved = _TO_CENTRES @ matrix @ _FROM_CENTRES
+    return cv2.warpPerspective(image, moved, (shape[1], shape[0]), flags=flags, borderMode=border)
+
+
+def area(corners: Corners) -> float:
+    """Positive when the corners run clockwise on the screen."""
+    return cv2.contourArea(corners.astype(np.float32), oriented=True)
+
+
+def side(corners: Corners) -> float:
+    """The side of a square of the same area."""
+    return abs(area(corners)) ** 0.5
+
+
+def extent(corners: Corners) -> tuple[float, float]:
+    """Mean length of the first and third edges, and of the second and fourth."""
+    a, b, c, d = (complex(x, y) for x, y in corners.tolist())
+    return (abs(b - a) + abs(c - d)) / 2, (abs(d - a) + abs(c - b)) / 2
+
+
+def is_convex(corners: Corners) -> bool:
+    return side(corners) >= 1 and cv2.isContourConvex(corners.astype(np.float32))
+
+
+def overlap(a: Corners, b: Corners) -> tuple[float, float]:
+    """For convex quads: the intersection over the union, and over the area of `a`."""
+    shared = cv2.intersectConvexConvex(a.astype(np.float32), b.astype(np.float32))[0]
+    own, other = abs(area(a)), abs(area(b))
+    return shared / max(own + other - shared, 1e-9), shared / max(own, 1e-9)
+
+
+def bounds(corners: Corners, margin: float, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom of the whole pixels within `margin` of the quad, inside an image."""
+    xs, ys = corners.T.tolist()
+    left, right = (min(max(int(x), 0), shape[1]) for x in (min(xs) - margin, max(xs) + margin + 1))
+    top, bottom = (min(max(int(y), 0), shape[0]) for y in (min(ys) - margin, max(ys) + margin + 1))
+    return left, top, right, bottom

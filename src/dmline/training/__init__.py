@@ -1,0 +1,1 @@
+"""Generates labelled pictures and trains the networks on them. Needs the `torch` extra."""

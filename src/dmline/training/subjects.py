@@ -1,0 +1,135 @@
+"""The things a training picture shows: symbols, look-alikes and backgrounds."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+import zxingcpp
+from numpy.random import Generator
+
+from dmline import geometry
+from dmline.arrays import Array, Corners
+from dmline.simulator.marks import STYLES, Style
+from dmline.simulator.plates import Plate, bend, make_plate, put
+from dmline.simulator.textures import grain, log_uniform, smooth_noise, write
+from dmline.symbol.sizes import SIZES, Size, fixed_pattern
+
+
+def pick_size(rng: Generator, longest: float, aspect: tuple[float, float] = (1, 18)) -> Size:
+    """A size of at most `longest` modules, weighted towards those that are common on parts and packs."""
+    sizes = [s for s in SIZES if aspect[0] <= s.cols / s.rows <= aspect[1]]
+    sizes = [s for s in sizes if s.cols <= max(longest, sizes[0].cols)]
+    weights = np.array([0.15 if s.dmre or s.cols > 52 else 3 if 12 <= s.rows == s.cols <= 26 else 0.9 for s in sizes])
+    return sizes[rng.choice(len(sizes), p=weights / weights.sum())]
+
+
+def pick_style(rng: Generator, size: Size, printed: float) -> Style:
+    if size.cols > 48 or rng.random() < (printed if size.rows <= 26 else 0.8):
+        return "print"
+    return STYLES[rng.choice([1, 2, 3], p=[0.2, 0.5, 0.3])]
+
+
+def random_modules(rng: Generator, size: Size) -> Array:
+    """The fixed pattern around random data, which is what codewords look like."""
+    pattern = fixed_pattern(size)
+    return np.where(pattern == 0, rng.random(pattern.shape) < 0.5, pattern > 0)
+
+
+@cache
+def _other_code(index: int) -> Array:
+    kind = ("QRCode", "QRCode", "MicroQRCode", "Aztec", "PDF417", "Code128", "QRCode", "Aztec")[index % 8]
+    digits = np.random.default_rng(index).integers(10, size=6 + index % (50 if index % 8 < 2 else 13))
+    code = zxingcpp.create_barcode("".join(map(str, digits)), getattr(zxingcpp.BarcodeFormat, kind))
+    return (np.asarray(code.to_image(add_quiet_zones=False)) < 128)[:40, :70]
+
+
+def look_alike(rng: Generator) -> Array:
+    """Modules of something that is not a Data Matrix."""
+    kind = rng.random()
+    if kind < 0.45:
+        return _other_code(int(rng.integers(400)))
+    shape = int(rng.integers(8, 30)), int(rng.integers(8, 36))
+    if kind < 0.62:
+        tile = rng.random(rng.integers(2, 5, 2)) < 0.6
+        return np.tile(tile, (18, 18))[: shape[0], : shape[1]]
+    canvas = np.zeros((shape[0] * 2, shape[1] * 2), np.uint8)
+    write(rng, canvas, 0, 0, rng.uniform(7, 16), 6, 12)
+    return canvas[::2, ::2] > 100 if rng.random() < 0.5 else canvas > 100
+
+
+def background(rng: Generator, shape: tuple[int, int], scale: float, objects: int) -> Array:
+    """A float picture of overlapping things with grain and print on them, with features near `scale`."""
+    canvas = np.full(shape, rng.uniform(25, 235), np.uint8)
+    for _ in range(objects):
+        x, y = (rng.random(2) * shape[::-1]).astype(int).tolist()
+        reach = max(shape) * log_uniform(rng, 0.015, 0.5)
+        level, kind = int(rng.integers(256)), rng.random()
+        thickness = -1 if rng.random() < 0.7 else int(rng.integers(1, 5))
+        if kind < 0.3:
+            axes = int(reach), int(reach * rng.uniform(0.5, 1))
+            cv2.ellipse(canvas, (x, y), axes, rng.uniform(0, 180), 0, 360, level, thickness, cv2.LINE_AA)
+        else:
+            box = cv2.boxPoints(((x, y), (2 * reach, 2 * reach * log_uniform(rng, 0.03, 1)), rng.uniform(0, 180)))
+            cv2.drawContours(canvas, [box.astype(np.int32)], 0, level, thickness, cv2.LINE_AA)
+    picture = canvas.astype(np.float32) / 255
+    for _ in range(rng.integers(min(objects, 3) + 1)):
+        picture += (rng.choice([0.05, 0.95]).item() - picture) * _paragraph(rng, shape) * rng.uniform(0.4, 1)
+    return picture * (1 + grain(rng, shape, scale) * log_uniform(rng, 0.004, 0.2 if objects < 3 else 0.06))
+
+
+def _paragraph(rng: Generator, shape: tuple[int, int]) -> Array:
+    sheet = np.zeros((int(rng.integers(30, 200)), int(rng.integers(60, 300))), np.uint8)
+    height = log_uniform(rng, 8, 40)
+    write(rng, sheet, 0, 0, height, min(int(sheet.shape[0] / height), 12), int(sheet.shape[1] / height * 1.5) + 1)
+    if rng.random() < 0.6:
+        shrink = rng.uniform(0.25, 0.8, 2).tolist()
+        sheet = cv2.resize(sheet, None, fx=shrink[0], fy=shrink[1], interpolation=cv2.INTER_AREA)
+    angle = rng.uniform(0, 360) if rng.random() < 0.5 else 90 * rng.integers(4) + rng.normal(0, 4)
+    matrix = cv2.getRotationMatrix2D((sheet.shape[1] / 2, sheet.shape[0] / 2), float(angle), 1)
+    matrix[:, 2] += rng.random(2) * shape[::-1] - np.array(sheet.shape[::-1]) / 2
+    return cv2.warpAffine(sheet, matrix, shape[::-1]).astype(np.float32) / 255
+
+
+def mark_on(
+    rng: Generator, picture: Array, modules: Array, style: Style, corners: Corners, wear: float, flat: bool = False
+) -> tuple[Plate, Array, float]:
+    """Marks the picture in place. Returns the plate, its map to the picture, and the mark's contrast."""
+    module_px = geometry.side(corners) / modules.size**0.5
+    pitch = int(np.clip(module_px * 1.4, 2 if style == "print" else 4 + (module_px > 1.5), 6))
+    plate = make_plate(rng, modules, style, pitch, wear, clutter=rng.choice([0.05, 0.3, 0.6]))
+    if not flat and rng.random() < 0.35:
+        arc = rng.uniform(0, 2.6) * wear if rng.random() < 0.5 else 0
+        plate = bend(plate, arc, rng.normal(0, 0.035 * wear, (2, 4)) * rng.random((2, 4)), rng.random() < 0.5)
+
+    left, top, right, bottom = geometry.bounds(corners, 0, picture.shape)
+    under = picture[top:bottom, left:right]
+    level, busy = (float(under.mean()), float(under.std())) if under.size else (0.5, 0)
+    label = None
+    if busy > 0.13 or rng.random() < (0.45 if style == "print" else 0.08):
+        level = label = rng.uniform(0.55, 1) if rng.random() < 0.8 else rng.uniform(0.05, 0.5)
+        busy *= 0.1
+    gain = max(log_uniform(rng, 0.9 - 0.75 * wear, 1), min(busy * 5, 1))
+    darkens = float(plate.layers[::2, ::2, 0].sum()) < 0
+    if darkens != (rng.random() < np.clip(level * 2.4 - 0.45, 0, 1)) and (style != "peen" or abs(level - 0.5) > 0.25):
+        gain, darkens = -gain, not darkens
+    matrix = put(picture, plate, corners, gain, label)
+    if rng.random() < 0.4 * wear:
+        _scuff(rng, picture, corners, module_px, level)
+    return plate, matrix, abs(gain) * (level if darkens else 1 - level) * (1 if style == "print" else 0.7)
+
+
+def _scuff(rng: Generator, picture: Array, corners: Corners, module_px: float, level: float) -> None:
+    """Scratches, stains and a rubbed-out piece."""
+    left, top, right, bottom = geometry.bounds(corners, 4 * module_px, picture.shape)
+    window = picture[top:bottom, left:right]
+    if not window.size:
+        return
+    cover = np.zeros(window.shape, np.uint8)
+    for _ in range(rng.integers(1, 4)):
+        start, end = (rng.random((2, 2)) * window.shape[::-1]).astype(int).tolist()
+        if rng.random() < 0.65:
+            cv2.line(cover, start, end, 255, max(1, int(module_px * log_uniform(rng, 0.15, 1.2))), cv2.LINE_AA)
+        else:
+            cv2.circle(cover, start, int(module_px * rng.uniform(0.5, 2.5)), 255, -1, cv2.LINE_AA)
+    strength = np.clip(0.8 + 0.3 * smooth_noise(rng, window.shape, 3 * module_px), 0, 1)
+    window += ((level if rng.random() < 0.5 else rng.random()) - window) * cover * strength / 255
