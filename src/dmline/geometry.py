@@ -6,7 +6,7 @@ Coordinates are pixels from the top left corner of the image, so the centre of t
 import cv2
 import numpy as np
 
-from dmline.arrays import Array, Corners
+from dmline.arrays import Array, Corners, Grey
 
 _TO_CENTRES = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
 _FROM_CENTRES = np.linalg.inv(_TO_CENTRES)
@@ -15,6 +15,9 @@ _FROM_CENTRES = np.linalg.inv(_TO_CENTRES)
 def rectangle(left: float, top: float, right: float, bottom: float) -> Corners:
     """Corners clockwise from the top left."""
     return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float64)
+
+
+UNIT = rectangle(-0.5, -0.5, 0.5, 0.5)
 
 
 def homography(source: Corners, target: Corners) -> Array:
@@ -32,6 +35,18 @@ def warp(
     flags = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
     moved = _TO_CENTRES @ matrix @ _FROM_CENTRES
     return cv2.warpPerspective(image, moved, (shape[1], shape[0]), flags=flags, borderMode=border)
+
+
+def reduce(image: Grey, factor: int) -> Grey:
+    """Averages blocks of factor × factor pixels. Any last partial block is left out."""
+    while factor > 1:
+        step = 2 if factor % 2 == 0 else factor  # OpenCV halves several times faster than it does the rest
+        height, width = image.shape[0] // step, image.shape[1] // step
+        if not height or not width:
+            return np.zeros((1, 1), np.uint8)
+        image = cv2.resize(image[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA)
+        factor //= step
+    return image
 
 
 def area(corners: Corners) -> float:

@@ -1,4 +1,4 @@
-"""The torch building blocks that both networks share."""
+"""The torch building blocks that the networks share."""
 
 from torch import Tensor, nn
 

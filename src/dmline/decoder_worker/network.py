@@ -1,12 +1,38 @@
-"""A small U-Net that redraws a rectified patch as clean modules."""
+"""The decoder's two networks: one checks and corrects a quad, one redraws it as clean modules."""
 
 from torch import Tensor, nn
 
 from dmline.layers import Merge, conv
 
 
+def _standardise(grey: Tensor) -> Tensor:
+    centred = grey - grey.mean((2, 3), keepdim=True)
+    return centred / (centred.abs().mean((2, 3), keepdim=True) + 1)
+
+
+class RefinerNetwork(nn.Module):
+    """Takes N × 1 × 64 × 64 grey levels around a rough quad and gives N × 9 × 1 × 1.
+
+    The channels are the logit of a symbol, then its corners in units where the rough quad spans -0.5 to 0.5.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            conv(1, 16, 4, 2), conv(16, 32, stride=2), conv(32, 32), conv(32, 48, stride=2), conv(48, 48),
+            conv(48, 64, stride=2), conv(64, 128, 4, 4), conv(128, 128, 1),
+        )  # fmt: skip
+        self.head = nn.Conv2d(128, 9, 1)
+        nn.init.normal_(self.head.weight, std=0.003)
+        self.register_buffer("rough", self.head.weight.new_tensor([0, -1, -1, 1, -1, 1, 1, -1, 1]).view(9, 1, 1) / 2)
+        self.register_buffer("reach", self.head.weight.new_tensor([1] + 8 * [0.2]).view(9, 1, 1))
+
+    def forward(self, grey: Tensor) -> Tensor:
+        return self.head(self.body(_standardise(grey))).float() * self.reach + self.rough
+
+
 class RedrawNetwork(nn.Module):
-    """Takes N × 1 × H × W grey levels (H and W multiples of 16) and gives N × 2 × H × W logits.
+    """A small U-Net. Takes N × 1 × H × W grey levels (H and W multiples of 16) and gives N × 2 × H × W logits.
 
     The first channel is "a marked module lies here", whatever the polarity and the marking method.
     The second is "the symbol lies here".
@@ -25,8 +51,7 @@ class RedrawNetwork(nn.Module):
         self.head = nn.Sequential(nn.Conv2d(16, 8, 3, padding=1), nn.PixelShuffle(2))
 
     def forward(self, grey: Tensor) -> Tensor:
-        centred = grey - grey.mean((2, 3), keepdim=True)
-        at_2 = self.to_2(centred / (centred.abs().mean((2, 3), keepdim=True) + 1))
+        at_2 = self.to_2(_standardise(grey))
         at_4 = self.to_4(at_2)
         at_8 = self.to_8(at_4)
         at_16 = self.to_16(at_8)

@@ -1,8 +1,8 @@
 """Cuts the upright patch of a quad out of an image."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-import cv2
 import numpy as np
 
 from dmline import geometry
@@ -18,11 +18,12 @@ class Layout:
     border_y: float
     border_x: float
 
-    @property
+    @cached_property
     def corners(self) -> Corners:
         return geometry.rectangle(self.border_x, self.border_y, self.width - self.border_x, self.height - self.border_y)
 
 
+GLIMPSE = Layout(64, 64, 12, 12)
 SQUARE = Layout(128, 128, 16, 16)
 WIDE = Layout(80, 192, 13, 20)
 
@@ -30,14 +31,12 @@ WIDE = Layout(80, 192, 13, 20)
 def rectify(image: Grey, corners: Corners, layout: Layout) -> tuple[Grey, Array]:
     """The patch with the first corner at its top left, and the map from the image to the patch."""
     matrix = geometry.homography(corners, layout.corners)
-    shrink = min(np.divide(geometry.extent(corners), geometry.extent(layout.corners)))
+    across, down = geometry.extent(corners)
+    shrink = min(across / (layout.width - 2 * layout.border_x), down / (layout.height - 2 * layout.border_y))
     source, to_patch = image, matrix
     if shrink >= 1.6:  # averaging first keeps fine texture from aliasing
-        step = round(shrink)
-        left, top, right, bottom = geometry.bounds(corners, 0.3 * max(geometry.extent(corners)), image.shape)
-        width, height = (right - left) // step, (bottom - top) // step
-        if width and height:
-            window = image[top : top + height * step, left : left + width * step]
-            source = cv2.resize(window, (width, height), interpolation=cv2.INTER_AREA)
-            to_patch = matrix @ np.array([[step, 0, left], [0, step, top], [0, 0, 1]])
+        step = 1 << int(shrink * 1.25).bit_length() - 1
+        left, top, right, bottom = geometry.bounds(corners, 0.45 * max(across, down), image.shape)
+        source = geometry.reduce(image[top:bottom, left:right], step)
+        to_patch = matrix @ np.array([[step, 0, left], [0, step, top], [0, 0, 1]])
     return geometry.warp(source, to_patch, (layout.height, layout.width), cubic=shrink < 0.8), matrix

@@ -39,9 +39,9 @@ def photograph(rng: Generator, picture: Array, module_px: float, contrast: float
         radii = max(shape) * np.exp(rng.uniform(-3.3, 0, 2))
         picture = glare(picture, rng.random(2) * shape[::-1], radii, rng.uniform(0.2, 0.9))
     if rng.random() < 0.8:
-        picture = cv2.GaussianBlur(picture, (0, 0), 0.3 + module_px * 0.45 * wear * rng.random())
+        picture = cv2.GaussianBlur(picture, (0, 0), 0.3 + module_px * 0.42 * wear * rng.random() ** 1.5)
     if rng.random() < 0.2:
-        picture = smear(picture, module_px * 1.7 * wear * rng.random(), rng.uniform(0, np.pi))
+        picture = smear(picture, module_px * 1.6 * wear * rng.random(), rng.uniform(0, np.pi))
     noise = white_noise(rng, shape) if rng.random() < 0.6 else smooth_noise(rng, shape, rng.uniform(1.2, 2.5))
     picture = picture + noise * (contrast * wear * log_uniform(rng, 0.01, min(0.25, 0.06 * module_px)))
     if rng.random() < 0.3:

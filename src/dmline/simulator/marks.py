@@ -57,6 +57,8 @@ def _etch(rng: Generator, ink: Array, pitch: int, wear: float) -> Array:
         along_x, along_y, steep = rng.normal(0, 0.7, 3).tolist()
         walls = slope_x * along_x + slope_y * along_y + np.hypot(slope_x, slope_y) * steep
         field = field * rng.uniform(1 - 0.8 * wear, 1) + walls
+    if rng.random() < 0.3 * wear:  # the cut wipes out the tool marks of the surface
+        field = field * rng.uniform(0.2, 1) + (1 - ink) * grain(rng, ink.shape, pitch * 0.6) * rng.uniform(0.1, 0.4)
     return np.clip(field, -1, 1)
 
 

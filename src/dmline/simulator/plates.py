@@ -38,7 +38,9 @@ def make_plate(rng: Generator, modules: Array, style: Style, pitch: int, wear: f
     if shape[0] == shape[1] and rng.random() < 0.3:
         cv2.circle(label, (shape[1] // 2, shape[0] // 2), int((right - left) * rng.uniform(0.72, 0.85)), 1, -1)
     else:
-        quiet = np.minimum(pitch * np.exp(rng.uniform(-1 if clutter else 1, 2.3, 4)), left - 1).astype(int)
+        even = clutter and rng.random() < 0.3
+        widths = np.full(4, rng.uniform(0.7, 2)) if even else np.exp(rng.uniform(-1 if clutter else 1, 2.3, 4))
+        quiet = np.minimum(pitch * widths, left - 1).astype(int)
         label[top - quiet[0] : bottom + quiet[1], left - quiet[2] : right + quiet[3]] = 1
     layers[..., LABEL] = label
     return Plate(layers, geometry.rectangle(left, top, right, bottom))
@@ -63,6 +65,9 @@ def _surroundings(rng: Generator, shape: tuple[int, int], border: int, pitch: in
         frame = np.array(geometry.rectangle(border - gap, border - gap, shape[1] - border + gap, shape[0] - border + gap))
         frame += rng.normal(0, 0.3 * pitch, (4, 2))
         cv2.polylines(canvas, [frame.astype(np.int32)], True, 255, max(1, int(pitch * rng.uniform(0.2, 1.2))))
+    if shape[0] == shape[1] and rng.random() < 0.3 * clutter:  # the rim of a tube or a cap
+        radius = int((shape[0] - 2 * border) * rng.uniform(0.76, 0.86))
+        cv2.circle(canvas, (shape[0] // 2,) * 2, radius, 255, max(1, int(pitch * rng.uniform(0.4, 1.5))))
     return canvas.astype(np.float32) / 255
 
 
@@ -88,8 +93,8 @@ def bend(plate: Plate, arc_rad: float, bows: Array, across: bool = True) -> Plat
     return replace(plate, layers=cv2.remap(plate.layers, x, y, cv2.INTER_LINEAR))
 
 
-def put(picture: Array, plate: Plate, corners: Corners, gain: float, label_level: float | None = None) -> Array:
-    """Marks a float picture (0 to 1) in place, and returns the map from the plate to the picture.
+def put(picture: Array, plate: Plate, corners: Corners, gain: float, label_level: float | None = None) -> None:
+    """Marks a float picture (0 to 1) in place.
 
     `gain` scales the contrast; a negative one inverts it. With a `label_level` the mark lies on a label
     of that brightness, and otherwise straight on the picture.
@@ -99,7 +104,7 @@ def put(picture: Array, plate: Plate, corners: Corners, gain: float, label_level
     reach = geometry.project(matrix, geometry.rectangle(0, 0, width, height))
     left, top, right, bottom = geometry.bounds(reach, 1, picture.shape)
     if right <= left or bottom <= top:
-        return matrix
+        return
     layers = plate.layers
     shrink = np.divide(geometry.extent(plate.corners), geometry.extent(corners))
     if shrink.max() > 1.3:  # each pixel gathers light from its whole area
@@ -111,14 +116,12 @@ def put(picture: Array, plate: Plate, corners: Corners, gain: float, label_level
         window += (label_level - window) * seen[..., LABEL] * 0.9
     contrast = seen[..., CONTRAST] * gain
     window += contrast * np.where(contrast > 0, 1 - window, window)
-    return matrix
 
 
 def pose(rng: Generator, shape: tuple[int, ...], side: float, centre: Array, skew: float) -> Corners:
     """Corners for a symbol of `shape` modules whose area is about `side` squared, at any angle."""
     stretch = (shape[1] / shape[0]) ** 0.5 * np.exp(rng.normal(0, 0.2 * skew))
-    corners = geometry.rectangle(-0.5, -0.5, 0.5, 0.5)
-    corners /= 1 + corners @ np.clip(rng.normal(0, 0.12 * skew, (2, 1)), -0.3, 0.3)
+    corners = geometry.UNIT / (1 + geometry.UNIT @ np.clip(rng.normal(0, 0.12 * skew, (2, 1)), -0.3, 0.3))
     corners *= side * stretch, side / stretch
     corners[:, 0] += corners[:, 1] * rng.normal(0, 0.15 * skew)
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.55 else rng.integers(4) * np.pi / 2 + rng.normal(0, 0.06)

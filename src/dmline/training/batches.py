@@ -13,6 +13,7 @@ from torch import Tensor
 from dmline.arrays import Array, Grey
 from dmline.decoder_worker.rectify import SQUARE, WIDE
 from dmline.detector_worker.peaks import STRIDE
+from dmline.training.glimpses import glimpse, make_shot
 from dmline.training.patches import make_patch
 from dmline.training.scenes import SCENE_PX, make_scene
 
@@ -54,7 +55,7 @@ class SceneBatches:
 
     def __init__(self, seed: int, batch: int) -> None:
         self._seed, self._batch = seed, batch
-        self._pool = Pool(make_scene, seed, batch / 12)
+        self._pool = Pool(make_scene, seed, batch / 10)
 
     def __call__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._seed, 1, step])
@@ -100,3 +101,18 @@ class PatchBatches:
             turned.append(_turn(layers, flip_x, flip_y, swap and not wide))
         stacked = torch.from_numpy(np.stack(turned)).float()
         return stacked[:, :1], stacked[:, 1:] / 255
+
+
+class GlimpseBatches:
+    """Glimpses, the true corners in each, and whether it holds a symbol."""
+
+    def __init__(self, seed: int, batch: int) -> None:
+        self._seed, self._batch = seed, batch
+        self._pool = Pool(make_shot, seed, batch / 20)
+
+    def __call__(self, step: int) -> Batch:
+        rng = np.random.default_rng([self._seed, 1, step])
+        shots = self._pool.draw(rng, step, self._batch)
+        images, corners = zip(*(glimpse(rng, shot) for shot in shots), strict=True)
+        toned = np.stack([_tone(rng, image) for image in images])[:, None]
+        return tuple(torch.from_numpy(np.array(a, np.float32)) for a in (toned, corners, [s.real for s in shots]))

@@ -10,11 +10,12 @@ import torch
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from torch import Tensor, nn
 
-from dmline.decoder_worker.network import RedrawNetwork
+from dmline.decoder_worker.network import RedrawNetwork, RefinerNetwork
 from dmline.detector_worker.network import DetectorNetwork
 from dmline.errors import DmlineError
-from dmline.training.batches import Batch, PatchBatches, SceneBatches
-from dmline.training.losses import detector_loss, redraw_loss
+from dmline.training.batches import Batch, GlimpseBatches, PatchBatches, SceneBatches
+from dmline.training.losses import detector_loss, redraw_loss, refiner_loss
+from dmline.weights import load_into
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Recipe:
 
 RECIPES = {
     "detector": Recipe(DetectorNetwork, SceneBatches, detector_loss),
+    "refiner": Recipe(RefinerNetwork, GlimpseBatches, refiner_loss),
     "redraw": Recipe(RedrawNetwork, PatchBatches, redraw_loss),
 }
 
@@ -69,7 +71,6 @@ def train(plan: Plan, folder: Path, device: str = "cpu", start: Path | None = No
     torch.manual_seed(plan.seed)
     network = recipe.network()
     if start:
-        from dmline.weights import load_into
         load_into(network, start)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = Optimiser(network)

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.random import Generator
 
 from dmline import geometry
-from dmline.arrays import Corners, Grey
+from dmline.arrays import Array, Corners, Grey
 from dmline.simulator.camera import photograph
 from dmline.simulator.plates import pose
 from dmline.simulator.textures import log_uniform
-from dmline.training.subjects import background, look_alike, mark_on, pick_size, pick_style, random_modules
+from dmline.training.decoys import decoy_on
+from dmline.training.subjects import background, mark_on, pick_size, pick_style, random_modules
 
 SCENE_PX = 192
-SMALLEST_PX, LARGEST_PX = 11, 120
+_SMALLEST_PX, _LARGEST_PX = 12, 120
 
 
 @dataclass(frozen=True)
@@ -26,31 +27,34 @@ class Scene:
 def make_scene(rng: Generator) -> Scene:
     """The detector sees reduced frames, so many symbols here have modules too small to resolve."""
     shape = SCENE_PX, SCENE_PX
-    objects = int(rng.choice([0, 2, 8, 30, 90], p=[0.25, 0.2, 0.25, 0.2, 0.1]))
+    objects = int(rng.choice([0, 2, 8, 30, 150], p=[0.25, 0.2, 0.2, 0.2, 0.15]))
     picture = background(rng, shape, log_uniform(rng, 1, 5), objects)
     wear = rng.random()
-    taken: list[Corners] = []
-    quads = []
+    for _ in range(rng.integers(9)):
+        side = log_uniform(rng, 8, 90)
+        decoy_on(rng, picture, pose(rng, (1, 1), side, rng.uniform(0, SCENE_PX, 2), 2), wear)
+    quads: list[Corners] = []
     contrast = 0.6
-    for side in sorted((log_uniform(rng, SMALLEST_PX, LARGEST_PX) for _ in range(rng.integers(2, 8))), reverse=True):
-        real = rng.random() < 0.7
-        size = pick_size(rng, side * (1.3 if rng.random() < 0.9 else 3))
-        modules = random_modules(rng, size) if real else look_alike(rng)
-        for _ in range(6):
-            corners = pose(rng, modules.shape, side, rng.uniform(0, SCENE_PX, 2), rng.uniform(0, 1.6))
+    for side in sorted((log_uniform(rng, _SMALLEST_PX, _LARGEST_PX) for _ in range(rng.integers(6))), reverse=True):
+        size = pick_size(rng, side * (1.3 if rng.random() < 0.93 else 3), (1, 18) if rng.random() < 0.9 else (2, 18))
+        for _ in range(8):
+            corners = pose(rng, (size.rows, size.cols), side, rng.uniform(0, SCENE_PX, 2), rng.uniform(0, 1.6))
             inside = corners.min() > -0.03 * side and corners.max() < SCENE_PX + 0.03 * side
             reach = (corners - corners.mean(0)) * 1.45 + corners.mean(0)
-            if (inside or not real) and not any(geometry.overlap(reach, other)[1] for other in taken):
-                style = pick_style(rng, size, printed=0.5 if side > 20 else 0.85)
-                contrast = min(contrast, mark_on(rng, picture, modules, style, corners, wear)[2])
-                taken.append(corners)
-                quads += [corners] if real else []
+            if inside and not any(geometry.overlap(reach, other)[1] for other in quads):
+                style = pick_style(rng, size, printed=float(np.interp(side, [14, 28], [0.95, 0.45])))
+                worn = wear * min(1, side / 35)
+                contrast = min(contrast, mark_on(rng, picture, random_modules(rng, size), style, corners, worn)[1])
+                quads.append(corners)
                 break
-    if quads and rng.random() < 0.06:  # a tight crop, which the detector pads with a flat level
-        left, top, right, bottom = geometry.bounds(quads[0], rng.choice([0, 1, 3, 8]), shape)
-        crop = picture[top:bottom, left:right]
-        if len(quads) == 1 or not any(geometry.overlap(q, geometry.rectangle(left, top, right, bottom))[1] for q in quads[1:]):
-            pads = top, SCENE_PX - bottom, left, SCENE_PX - right
-            picture, quads = cv2.copyMakeBorder(crop, *pads, cv2.BORDER_CONSTANT, value=rng.random()), quads[:1]
-    image = photograph(rng, picture, 1.6, contrast, wear)
-    return Scene(image, [q if geometry.area(q) > 0 else q[::-1] for q in quads])
+    if rng.random() < 0.12:
+        picture = _cropped(rng, picture, quads)
+    return Scene(photograph(rng, picture, 1.3, contrast, wear * 0.8), quads)
+
+
+def _cropped(rng: Generator, picture: Array, quads: list[Corners]) -> Array:
+    """A small picture on the flat padding that the detector gives it. The crop is tight, or holds no symbol."""
+    kept = np.concatenate(quads) if quads else rng.uniform(0, SCENE_PX, (4, 2))
+    left, top, right, bottom = geometry.bounds(kept, rng.choice([0, 1, 3, 8]), picture.shape)
+    pads = top, SCENE_PX - bottom, left, SCENE_PX - right
+    return cv2.copyMakeBorder(picture[top:bottom, left:right], *pads, cv2.BORDER_CONSTANT, value=rng.random())

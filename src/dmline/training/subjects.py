@@ -1,10 +1,7 @@
-"""The things a training picture shows: symbols, look-alikes and backgrounds."""
-
-from functools import cache
+"""The things a training picture shows: symbols and backgrounds."""
 
 import cv2
 import numpy as np
-import zxingcpp
 from numpy.random import Generator
 
 from dmline import geometry
@@ -33,28 +30,6 @@ def random_modules(rng: Generator, size: Size) -> Array:
     """The fixed pattern around random data, which is what codewords look like."""
     pattern = fixed_pattern(size)
     return np.where(pattern == 0, rng.random(pattern.shape) < 0.5, pattern > 0)
-
-
-@cache
-def _other_code(index: int) -> Array:
-    kind = ("QRCode", "QRCode", "MicroQRCode", "Aztec", "PDF417", "Code128", "QRCode", "Aztec")[index % 8]
-    digits = np.random.default_rng(index).integers(10, size=6 + index % (50 if index % 8 < 2 else 13))
-    code = zxingcpp.create_barcode("".join(map(str, digits)), getattr(zxingcpp.BarcodeFormat, kind))
-    return (np.asarray(code.to_image(add_quiet_zones=False)) < 128)[:40, :70]
-
-
-def look_alike(rng: Generator) -> Array:
-    """Modules of something that is not a Data Matrix."""
-    kind = rng.random()
-    if kind < 0.45:
-        return _other_code(int(rng.integers(400)))
-    shape = int(rng.integers(8, 30)), int(rng.integers(8, 36))
-    if kind < 0.62:
-        tile = rng.random(rng.integers(2, 5, 2)) < 0.6
-        return np.tile(tile, (18, 18))[: shape[0], : shape[1]]
-    canvas = np.zeros((shape[0] * 2, shape[1] * 2), np.uint8)
-    write(rng, canvas, 0, 0, rng.uniform(7, 16), 6, 12)
-    return canvas[::2, ::2] > 100 if rng.random() < 0.5 else canvas > 100
 
 
 def background(rng: Generator, shape: tuple[int, int], scale: float, objects: int) -> Array:
@@ -92,8 +67,8 @@ def _paragraph(rng: Generator, shape: tuple[int, int]) -> Array:
 
 def mark_on(
     rng: Generator, picture: Array, modules: Array, style: Style, corners: Corners, wear: float, flat: bool = False
-) -> tuple[Plate, Array, float]:
-    """Marks the picture in place. Returns the plate, its map to the picture, and the mark's contrast."""
+) -> tuple[Plate, float]:
+    """Marks the picture in place. Returns the plate and the mark's contrast."""
     module_px = geometry.side(corners) / modules.size**0.5
     pitch = int(np.clip(module_px * 1.4, 2 if style == "print" else 4 + (module_px > 1.5), 6))
     plate = make_plate(rng, modules, style, pitch, wear, clutter=rng.choice([0.05, 0.3, 0.6]))
@@ -105,17 +80,17 @@ def mark_on(
     under = picture[top:bottom, left:right]
     level, busy = (float(under.mean()), float(under.std())) if under.size else (0.5, 0)
     label = None
-    if busy > 0.13 or rng.random() < (0.45 if style == "print" else 0.08):
+    if busy > 0.13 or rng.random() < (0.45 if style == "print" else 0.12):
         level = label = rng.uniform(0.55, 1) if rng.random() < 0.8 else rng.uniform(0.05, 0.5)
         busy *= 0.1
-    gain = max(log_uniform(rng, 0.9 - 0.75 * wear, 1), min(busy * 5, 1))
+    gain = max(log_uniform(rng, 0.9 - 0.7 * wear, 1), min(busy * (6 if style == "print" else 9), 1))
     darkens = float(plate.layers[::2, ::2, 0].sum()) < 0
     if darkens != (rng.random() < np.clip(level * 2.4 - 0.45, 0, 1)) and (style != "peen" or abs(level - 0.5) > 0.25):
         gain, darkens = -gain, not darkens
-    matrix = put(picture, plate, corners, gain, label)
+    put(picture, plate, corners, gain, label)
     if rng.random() < 0.4 * wear:
         _scuff(rng, picture, corners, module_px, level)
-    return plate, matrix, abs(gain) * (level if darkens else 1 - level) * (1 if style == "print" else 0.7)
+    return plate, abs(gain) * (level if darkens else 1 - level) * (1 if style == "print" else 0.7)
 
 
 def _scuff(rng: Generator, picture: Array, corners: Corners, module_px: float, level: float) -> None:
@@ -131,5 +106,9 @@ def _scuff(rng: Generator, picture: Array, corners: Corners, module_px: float, l
             cv2.line(cover, start, end, 255, max(1, int(module_px * log_uniform(rng, 0.15, 1.2))), cv2.LINE_AA)
         else:
             cv2.circle(cover, start, int(module_px * rng.uniform(0.5, 2.5)), 255, -1, cv2.LINE_AA)
+    for _ in range(rng.integers(40) * (rng.random() < 0.35)):
+        start = rng.random(2) * window.shape[::-1]
+        hair = np.array([start, start + rng.normal(0, 3 * module_px, 2)], np.int32)
+        cv2.polylines(cover, [hair], False, int(rng.integers(60, 200)), 1, cv2.LINE_AA)
     strength = np.clip(0.8 + 0.3 * smooth_noise(rng, window.shape, 3 * module_px), 0, 1)
     window += ((level if rng.random() < 0.5 else rng.random()) - window) * cover * strength / 255

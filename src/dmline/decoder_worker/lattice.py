@@ -1,0 +1,148 @@
+"""The centres of a symbol's modules: placing them, pulling them into line, and reading them.
+
+A lattice is (rows + 2) × (columns + 2) × (x, y): it includes a ring of quiet zone.
+"""
+
+import numpy as np
+
+from dmline.arrays import Array, Corners, Grey
+from dmline.decoder_worker.finder import ACROSS, DOWN, FIRST, SLIDE_U, SLIDE_V, SWELL_U, SWELL_V, spaced
+from dmline.decoder_worker.sampling import ink, to_image, unit_map
+from dmline.kernel import kernel
+
+
+@kernel
+def place(quad: Corners, bows: Array, guess: Array) -> Array:
+    rows, cols, first = int(guess[DOWN]), int(guess[ACROSS]), int(guess[FIRST])
+    m = unit_map(quad, first)
+    top, right, bottom, left = bows[first], bows[(first + 1) & 3], bows[(first + 2) & 3], bows[(first + 3) & 3]
+    lattice = np.zeros((rows + 2, cols + 2, 2))
+    for r in range(rows + 2):
+        v = spaced((r - 0.5) / rows, guess[SLIDE_V], guess[SWELL_V])
+        for c in range(cols + 2):
+            u = spaced((c - 0.5) / cols, guess[SLIDE_U], guess[SWELL_U])
+            bowed_u = u + 4 * v * (1 - v) * (left * (1 - u) - right * u)
+            bowed_v = v + 4 * u * (1 - u) * (top * (1 - v) - bottom * v)
+            lattice[r, c, 0], lattice[r, c, 1] = to_image(m, bowed_u, bowed_v)
+    return lattice
+
+
+@kernel
+def _spread(field: Array, reach: float) -> None:
+    """Blurs rows × columns × 4 in place, with weights that fall off over `reach` cells and are not normalised."""
+    keep = reach / (reach + 1)
+    rows, cols = field.shape[:2]
+    for r in range(rows):
+        for c in range(1, cols):
+            for k in range(4):
+                field[r, c, k] += keep * field[r, c - 1, k]
+        for k in range(4):
+            field[r, cols - 1, k] /= 1 - keep * keep
+        for c in range(cols - 2, -1, -1):
+            for k in range(4):
+                field[r, c, k] += keep * field[r, c + 1, k]
+    flat = field.reshape(rows, cols * 4)
+    for r in range(1, rows):
+        for k in range(cols * 4):
+            flat[r, k] += keep * flat[r - 1, k]
+    for k in range(cols * 4):
+        flat[rows - 1, k] /= 1 - keep * keep
+    for r in range(rows - 2, -1, -1):
+        for k in range(cols * 4):
+            flat[r, k] += keep * flat[r + 1, k]
+
+
+@kernel
+def sample(image: Grey, lattice: Array, dark: bool) -> Array:
+    levels = np.zeros(lattice.shape[:2])
+    for r in range(lattice.shape[0]):
+        for c in range(lattice.shape[1]):
+            levels[r, c] = ink(image, lattice[r, c, 0], lattice[r, c, 1], dark)
+    return levels
+
+
+@kernel
+def align(image: Grey, lattice: Array, dark: bool, rounds: int, reach: float) -> None:
+    """Moves the centres until each edge lies halfway between two of them.
+
+    This is a modem's clock recovery in two dimensions: between unlike neighbours, the level at the
+    midpoint leans towards one of them and so shows which way to move. Votes are pooled over `reach` modules.
+    """
+    rows, cols = lattice.shape[:2]
+    for done in range(rounds):
+        levels = sample(image, lattice, dark)
+        votes = np.zeros((rows, cols, 4))  # the pull in x and in y, and the weight of each axis
+        pulls = np.zeros((rows, cols, 2))
+        for r in range(rows - 1):
+            for c in range(cols - 1):
+                for axis in range(2):
+                    r2, c2 = r + axis, c + 1 - axis
+                    if (c if axis else r) == 0:
+                        continue
+                    rise = levels[r2, c2] - levels[r, c]
+                    x, y = lattice[r, c, 0] + lattice[r2, c2, 0], lattice[r, c, 1] + lattice[r2, c2, 1]
+                    pull = (levels[r, c] + rise / 2 - ink(image, x / 2, y / 2, dark)) * rise
+                    votes[r, c, axis] += pull
+                    votes[r2, c2, axis] += pull
+                    votes[r, c, 2 + axis] += rise * rise
+                    votes[r2, c2, 2 + axis] += rise * rise
+        _spread(votes, reach)
+        gain = 0.9 - 0.5 * done / rounds
+        for r in range(rows):
+            for c in range(cols):
+                across = gain * votes[r, c, 0] / (votes[r, c, 2] + 1)
+                down = gain * votes[r, c, 1] / (votes[r, c, 3] + 1)
+                r2, c2 = max(r, 1), max(c, 1)
+                for k in range(2):
+                    pulls[r, c, k] = across * (lattice[r, c2, k] - lattice[r, c2 - 1, k])
+                    pulls[r, c, k] += down * (lattice[r2, c, k] - lattice[r2 - 1, c, k])
+        for r in range(rows):
+            for c in range(cols):
+                for k in range(2):
+                    lattice[r, c, k] += pulls[r, c, k]
+
+
+@kernel
+def weigh(levels: Array, sharpen: float) -> Array:
+    """Rows × columns of evidence, about +1 for a marked module and -1 for a blank one.
+
+    `sharpen` takes back a share of what blur brought in from the neighbours. The threshold is the local
+    mean at first, and then halfway between the local means of the two classes.
+    """
+    rows, cols = levels.shape[0] - 2, levels.shape[1] - 2
+    own = np.zeros((rows, cols))
+    evidence = np.zeros((rows, cols), np.float32)
+    classes = np.zeros((rows, cols, 4))  # the sum and the count of marked modules, and of blank ones
+    for r in range(rows):
+        for c in range(cols):
+            around = levels[r, c + 1] + levels[r + 2, c + 1] + levels[r + 1, c] + levels[r + 1, c + 2]
+            own[r, c] = levels[r + 1, c + 1] - sharpen * around / 4
+    for split in range(2):
+        for r in range(rows):
+            for c in range(cols):
+                share = (1.0 if evidence[r, c] > 0 else 0.0) if split else 0.5
+                classes[r, c, 0], classes[r, c, 1] = share * own[r, c], share
+                classes[r, c, 2], classes[r, c, 3] = (1 - share) * own[r, c], 1 - share
+        _spread(classes, 2.5)
+        contrast = 1e-3
+        for r in range(rows):
+            for c in range(cols):
+                marked = classes[r, c, 0] / (classes[r, c, 1] + 1e-9)
+                blank = classes[r, c, 2] / (classes[r, c, 3] + 1e-9)
+                evidence[r, c] = own[r, c] - (marked + blank) / 2
+                contrast += abs(evidence[r, c]) / (rows * cols)
+        for r in range(rows):
+            for c in range(cols):
+                evidence[r, c] = min(max(evidence[r, c] / contrast, -1.2), 1.2)
+    return evidence
+
+
+@kernel
+def outer_corners(lattice: Array) -> Corners:
+    """The corners from the bottom left, through the bottom right, to the top left."""
+    corners = np.zeros((4, 2))
+    for i in range(4):
+        r, c = (len(lattice) - 2 if i < 2 else 0), (lattice.shape[1] - 2 if 0 < i < 3 else 0)
+        for k in range(2):
+            corners[i, k] = (lattice[r, c, k] + lattice[r + 1, c, k] + lattice[r, c + 1, k] + lattice[r + 1, c + 1, k]) / 4
+    return corners

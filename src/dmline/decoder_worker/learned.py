@@ -1,0 +1,70 @@
+"""The `learned` step: a network redraws the patch as clean modules, and the grid is fitted to its drawing."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from dmline import geometry
+from dmline.arrays import Corners, Grey
+from dmline.decoder_worker.grid import lattices
+from dmline.decoder_worker.lattice import align, outer_corners, sample
+from dmline.decoder_worker.outline import snap
+from dmline.decoder_worker.reading import Reading
+from dmline.decoder_worker.rectify import SQUARE, WIDE, Layout, rectify
+from dmline.runtime import Network
+
+_GREYS_A_LOGIT = 16
+_BELIEF = (255 / (1 + np.exp((128 - np.arange(256)) / _GREYS_A_LOGIT))).round().astype(np.uint8)
+# From one look to the next the patch is scaled by these, and turned, so that the network errs differently.
+_ZOOMS = (1.0, 1.0, 1.25, 0.875, 1.125, 1.5, 0.75, 1.0)
+
+
+def learned_readings(network: Network, views: list[Grey], rough: Corners, looks: int) -> Iterator[Reading]:
+    """Looks up to `looks` times, each time through the corners that the last look found.
+
+    `views` are the grey image and any colour channels; the looks take them in turn.
+    """
+    corners, modules = rough, 0
+    for look in range(looks):
+        if look:
+            corners = np.roll(corners, look % 4, axis=0)[:: -1 if look % 3 == 2 else 1]
+        width, height = geometry.extent(corners)
+        if height > 1.9 * width:
+            corners = np.roll(corners, 1, axis=0)
+        layout = _layout(max(width, height) > 1.9 * min(width, height), modules, _ZOOMS[look % len(_ZOOMS)])
+        patch, to_patch = rectify(views[look // 2 % len(views)], corners, layout)
+        logits = network([patch])[0]
+        marks, outline = np.clip(logits * _GREYS_A_LOGIT + 128.5, 0, 255).astype(np.uint8)
+        drawing, outline = cv2.LUT(marks, _BELIEF), cv2.LUT(outline, _BELIEF)
+        if outline.mean() < 25:
+            return
+        to_image = np.linalg.inv(to_patch)
+        quad, bows, _ = snap(outline, layout.corners, False, True)
+        best = None
+        for bent in (False, True):
+            for lattice in lattices(drawing, quad, bows, False, bent, 2):
+                align(drawing, lattice, False, 6, 2.5)
+                evidence = (sample(marks, lattice, False)[1:-1, 1:-1].astype(np.float32) - 128) / 106
+                levels = sample(patch, lattice, False)[1:-1, 1:-1]
+                dark = bool(((levels - levels.mean()) * evidence).sum() < 0)
+                reading = Reading(evidence, geometry.project(to_image, outer_corners(lattice)), dark).as_seen()
+                yield reading
+                if not best or reading.finder_match > best.finder_match:
+                    best = reading
+            if best and best.finder_match > 0.9:
+                break
+        if best and best.finder_match > 0.7:
+            corners, modules = best.corners, best.size.cols
+        else:
+            corners = geometry.project(to_image, quad)
+        if not geometry.is_convex(corners):
+            return
+
+
+def _layout(wide: bool, modules: int, zoom: float) -> Layout:
+    """The layout that the network was trained on, enlarged if that would leave a module under 3.3 pixels."""
+    base = WIDE if wide else SQUARE
+    zoom *= max(1, 3.3 * modules / (base.width - 2 * base.border_x))
+    height, width = (16 * round(side * zoom / 16) for side in (base.height, base.width))
+    return Layout(height, width, base.border_y * min(zoom, 1.2), base.border_x * min(zoom, 1.2))

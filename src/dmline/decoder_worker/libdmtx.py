@@ -1,0 +1,96 @@
+"""The `libdmtx` step: libdmtx traces the symbol's edges and counts its modules.
+
+Its own error correction accepts half of all random 10×10 grids and its parser can abort the process,
+so neither is called. The grid that it finds goes to the gate like any other.
+"""
+
+import logging
+from collections.abc import Iterator
+from ctypes import POINTER, byref, c_int
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from dmline import geometry
+from dmline.arrays import Array, Corners, Grey
+from dmline.decoder_worker.finder import ACROSS, DOWN
+from dmline.decoder_worker.grid import read_lattice
+from dmline.decoder_worker.lattice import align, place
+from dmline.decoder_worker.reading import Reading
+from dmline.decoder_worker.rectify import Layout, rectify
+
+_STRAIGHT = np.zeros(4)
+
+
+@cache
+def load() -> tuple[Any, Any] | None:
+    """pylibdmtx's raw functions and libdmtx's scan from one pixel, or None without the system library."""
+    try:
+        from pylibdmtx import wrapper
+    except ImportError:
+        logging.getLogger("dmline").warning(
+            "libdmtx is missing, so its decoder step is off. Install it with "
+            "`apt-get install libdmtx0b` (Debian 13 and Ubuntu 24.04: libdmtx0t64) or `brew install libdmtx`."
+        )
+        return None
+    signature = POINTER(wrapper.DmtxRegion), POINTER(wrapper.DmtxDecode), c_int, c_int
+    return wrapper, wrapper.libdmtx_function("dmtxRegionScanPixel", *signature)
+
+
+def libdmtx_readings(image: Grey, rough: Corners) -> Iterator[Reading]:
+    width, height = geometry.extent(rough)
+    scale = np.clip((width * height) ** 0.5 * 1.5, 72, 160) / (width * height) ** 0.5
+    border = int(0.2 * scale * min(width, height)) + 4
+    layout = Layout(int(height * scale) + 2 * border, int(width * scale) + 2 * border, border, border)
+    patch, to_patch = rectify(image, rough, layout)
+    for quad, rows, cols, dark in _regions(patch, _starts(patch, border)):
+        guess = np.zeros(8)
+        guess[ACROSS], guess[DOWN] = cols, rows
+        lattice = place(geometry.project(np.linalg.inv(to_patch), quad), _STRAIGHT, guess)
+        yield read_lattice(image, lattice, dark)
+        align(image, lattice, dark, 4, 4.0)
+        yield read_lattice(image, lattice, dark, 0.3)
+
+
+def _starts(patch: Grey, border: int) -> list[tuple[int, int]]:
+    """The strongest edge on each of eight short cuts across the quad's sides. Work is bounded by their number."""
+    height, width = patch.shape
+    depth = border + border // 2
+    starts = []
+    for share in (0.35, 0.65):
+        row, col = int(height * share), int(width * share)
+        cuts = patch[row, :depth], patch[row, : -depth - 1 : -1], patch[:depth, col], patch[: -depth - 1 : -1, col]
+        left, right, top, bottom = (_outermost_edge(cut) for cut in cuts)
+        starts += [(left, row), (width - 1 - right, row), (col, top), (col, height - 1 - bottom)]
+    return starts
+
+
+def _outermost_edge(cut: Array) -> int:
+    steps = np.abs(cut[2:].astype(int) - cut[:-2])
+    steps[: len(cut) // 4] = 0
+    first = int(np.argmax(steps >= 0.6 * steps.max()))
+    return 1 + first + int(np.argmax(steps[first : first + 3]))
+
+
+def _regions(patch: Grey, starts: list[tuple[int, int]]) -> list[tuple[Corners, int, int, bool]]:
+    """For each symbol found: its corners clockwise from the top left, rows, columns, and whether it is dark."""
+    if not (loaded := load()):
+        return []
+    dmtx, scan_pixel = loaded
+    height, width = patch.shape
+    picture = dmtx.dmtxImageCreate(patch.ctypes.data_as(dmtx.c_ubyte_p), width, height, dmtx.DmtxPackOrder.DmtxPack8bppK)
+    search = dmtx.dmtxDecodeCreate(picture, 1)
+    try:
+        for x, y in starts:
+            if region := scan_pixel(search, x, height - 1 - y):  # libdmtx counts rows from the bottom
+                found = region.contents
+                quad = geometry.project(np.array(found.fit2raw).T, geometry.rectangle(0, 1, 1, 0))
+                quad = quad * (1, -1) + (0.5, height - 0.5)
+                result = quad, found.symbolRows, found.symbolCols, found.onColor < found.offColor
+                dmtx.dmtxRegionDestroy(byref(region))
+                return [result]
+        return []
+    finally:
+        dmtx.dmtxDecodeDestroy(byref(search))
+        dmtx.dmtxImageDestroy(byref(picture))
