@@ -1,0 +1,25 @@
+"""Reads Data Matrix codes from cameras on production lines."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dmline.errors import BusError, ConfigError, DmlineError, InputError
+
+if TYPE_CHECKING:
+    from dmline.api import detect, examine, read, watch
+    from dmline.events import Event
+    from dmline.results import Code, Quad, Unread
+
+__all__ = [
+    "BusError", "Code", "ConfigError", "DmlineError", "Event", "InputError", "Quad", "Unread",
+    "detect", "examine", "read", "watch",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that a command that reads nothing starts at once."""
+    if name not in __all__:
+        raise AttributeError(f"module 'dmline' has no attribute {name!r}")
+    module = "events" if name == "Event" else "api" if name.islower() else "results"
+    globals()[name] = value = getattr(import_module(f"dmline.{module}"), name)
+    return value

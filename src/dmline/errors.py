@@ -15,3 +15,7 @@ class ConfigError(DmlineError, ValueError):
 
 class BusError(DmlineError):
     """Redis cannot be reached, or refuses us."""
+
+
+class JournalError(DmlineError):
+    """The journal cannot be opened or written."""

@@ -3,6 +3,9 @@
 Coordinates are pixels from the top left corner of the image, so the centre of the first pixel is (0.5, 0.5).
 """
 
+from collections.abc import Iterable
+from itertools import product
+
 import cv2
 import numpy as np
 
@@ -29,7 +32,11 @@ def project(matrix: Array, points: Array) -> Array:
 
 
 def warp(
-    image: Array, matrix: Array, shape: tuple[int, int], border: int = cv2.BORDER_REPLICATE, cubic: bool = False
+    image: Array,
+    matrix: Array,
+    shape: tuple[int, int],
+    border: int = cv2.BORDER_REPLICATE,
+    cubic: bool = False,
 ) -> Array:
     """The image moved by `matrix` onto a canvas of `shape` (height, width)."""
     flags = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
@@ -44,7 +51,9 @@ def reduce(image: Grey, factor: int) -> Grey:
         height, width = image.shape[0] // step, image.shape[1] // step
         if not height or not width:
             return np.zeros((1, 1), np.uint8)
-        image = cv2.resize(image[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA)
+        image = cv2.resize(
+            image[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA
+        )
         factor //= step
     return image
 
@@ -52,6 +61,10 @@ def reduce(image: Grey, factor: int) -> Grey:
 def area(corners: Corners) -> float:
     """Positive when the corners run clockwise on the screen."""
     return cv2.contourArea(corners.astype(np.float32), oriented=True)
+
+
+def centre(corners: Corners) -> Array:
+    return corners.sum(0) / 4
 
 
 def side(corners: Corners) -> float:
@@ -82,3 +95,34 @@ def bounds(corners: Corners, margin: float, shape: tuple[int, ...]) -> tuple[int
     left, right = (min(max(int(x), 0), shape[1]) for x in (min(xs) - margin, max(xs) + margin + 1))
     top, bottom = (min(max(int(y), 0), shape[0]) for y in (min(ys) - margin, max(ys) + margin + 1))
     return left, top, right, bottom
+
+
+class Places:
+    """A set of convex quads that finds those near another quickly, however many there are."""
+
+    _CELL_PX = 256
+
+    def __init__(self, quads: Iterable[Corners] = ()) -> None:
+        self._cells: dict[tuple[int, int], list[Corners]] = {}
+        for corners in quads:
+            self.add(corners)
+
+    def _cell(self, x: float, y: float) -> tuple[int, int]:
+        return int(x // self._CELL_PX), int(y // self._CELL_PX)
+
+    def _at(self, corners: Corners) -> list[Corners]:
+        return self._cells.get(self._cell(*centre(corners).tolist()), []) if self._cells else []
+
+    def add(self, corners: Corners) -> None:
+        xs, ys = corners.T.tolist()
+        (left, top), (right, bottom) = self._cell(min(xs), min(ys)), self._cell(max(xs), max(ys))
+        for cell in product(range(left, right + 1), range(top, bottom + 1)):
+            self._cells.setdefault(cell, []).append(corners)
+
+    def covers(self, corners: Corners) -> bool:
+        """Whether one of the set holds much of this quad, and so explains it."""
+        return any(overlap(corners, other)[1] > 0.4 for other in self._at(corners))
+
+    def alike(self, corners: Corners) -> int:
+        """How many of the set are this quad, give or take."""
+        return sum(overlap(corners, other)[0] > 0.6 for other in self._at(corners))

@@ -1,35 +1,52 @@
 """What the reader reports."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
 
 from dmline.arrays import Array, Corners
+from dmline.fields import Fields, parse_fields
+from dmline.quality import Quality
 from dmline.symbol.message import StructuredAppend
 
 Step = Literal["grid", "libdmtx", "learned"]
 Polarity = Literal["dark", "light"]
-Reason = Literal["no_finder", "past_repair", "bad_message", "excluded"]
-
-
-def _rounded(corners: Corners) -> list[list[float]]:
-    return corners.round(2).tolist()
+Reason = Literal["no_finder", "past_repair", "bad_message"]
 
 
 @dataclass(frozen=True, eq=False)
-class Quad:
-    """A place where the detector expects a symbol. The corners run clockwise from any one of them."""
-
+class Located:
     corners: Corners
+    page: int = field(default=0, kw_only=True)  # of a multi-page file, from 0
+
+    def __post_init__(self) -> None:
+        if self.corners.shape != (4, 2) or self.corners.dtype != np.float64:
+            raise ValueError(
+                f"corners must be 4 × 2 of float64, not {self.corners.shape} of {self.corners.dtype}"
+            )
+
+    def moved(self, x: float, y: float, scale: float = 1) -> Self:
+        return replace(self, corners=self.corners * scale + (x, y))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"corners": self.corners.round(2).tolist(), "page": self.page}
+
+
+@dataclass(frozen=True, eq=False)
+class Quad(Located):
+    """A place where a symbol is expected. The corners run clockwise from any one of them."""
+
     confidence: float
 
     def to_json(self) -> dict[str, Any]:
-        return {"corners": _rounded(self.corners), "confidence": round(self.confidence, 3)}
+        return super().to_json() | {"confidence": round(self.confidence, 4)}
 
 
 @dataclass(frozen=True, eq=False)
 class Unread(Quad):
-    """A quad that gave no payload, and why."""
+    """A symbol that was located but gave no payload, and why."""
 
     reason: Reason
 
@@ -38,7 +55,7 @@ class Unread(Quad):
 
 
 @dataclass(frozen=True, eq=False)
-class Code:
+class Code(Located):
     """A symbol that passed the gate.
 
     `corners` start at the corner of the L and go on to the symbol's own bottom right, top right and top left.
@@ -46,28 +63,33 @@ class Code:
 
     data: bytes
     text: str
-    corners: Corners
     identifier: str
     size: str  # rows x columns
     polarity: Polarity  # of the marked modules
     mirrored: bool
     errors: int  # codewords corrected
+    worst_block_errors: int = field(repr=False)
     step: Step
     structured_append: StructuredAppend | None
     reader_programming: bool
     modules: Array = field(repr=False)  # rows × columns, true where marked, after correction
+    quality: Quality | None = None  # always set on a code that dmline hands out
+
+    @property
+    def fields(self) -> Fields | None:
+        return parse_fields(self.text, gs1=self.identifier in ("]d2", "]d8"))
 
     @property
     def angle_deg(self) -> float:
-        """How far the symbol is turned clockwise, from 0 up to 360; a mirror image is judged by its upright edge."""
+        """How far the symbol's upright leg is turned clockwise from straight up, from 0 to under 360."""
         x, y = (self.corners[3] - self.corners[0]).tolist()
-        return round(math.degrees(math.atan2(x, -y)), 1) % 360
+        return round(math.degrees(math.atan2(x, -y)) % 360, 1) % 360
 
     def to_json(self) -> dict[str, Any]:
         return {
             "text": self.text,
             "hex": self.data.hex(),
-            "corners": _rounded(self.corners),
+            **super().to_json(),
             "identifier": self.identifier,
             "size": self.size,
             "angle_deg": self.angle_deg,
@@ -77,4 +99,6 @@ class Code:
             "step": self.step,
             "structured_append": self.structured_append and vars(self.structured_append),
             "reader_programming": self.reader_programming,
+            "fields": (fields := self.fields) and fields.to_json(),
+            "quality": self.quality and self.quality.to_json(),
         }

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from dmline.errors import InputError
-from dmline.runtime import MODEL_FORMAT
+from dmline.runtime import MODEL_FORMAT, check_notes
 
 
 def export(network: nn.Module, path: Path, notes: dict[str, str]) -> None:
@@ -32,13 +32,17 @@ def export(network: nn.Module, path: Path, notes: dict[str, str]) -> None:
     graph = model.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer, *graph.value_info):
         del part.metadata_props[:]  # stack traces, with the paths of the machine that trained it
-    onnx.helper.set_model_props(model, {"dmline_format": MODEL_FORMAT, **notes})
+    onnx.helper.set_model_props(model, {"dmline_format": MODEL_FORMAT, "dmline_network": path.stem, **notes})
     onnx.save(model, path)
 
 
 def load_into(network: nn.Module, path: Path) -> None:
-    stored = {t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in onnx.load(path).graph.initializer}
+    model = onnx.load(path)
+    check_notes(path, {note.key: note.value for note in model.metadata_props})
+    stored = {t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in model.graph.initializer}
     state = {name: value for name, value in network.state_dict().items() if value.is_floating_point()}
-    if wrong := [name for name, value in state.items() if name not in stored or stored[name].shape != value.shape]:
+    if wrong := [
+        name for name, value in state.items() if name not in stored or stored[name].shape != value.shape
+    ]:
         raise InputError(f"{path}: not a {type(network).__name__}; it lacks {wrong[0]}")
     network.load_state_dict({name: stored[name] for name in state}, strict=False)

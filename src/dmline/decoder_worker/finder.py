@@ -3,19 +3,11 @@
 import numpy as np
 
 from dmline.arrays import Array, Corners, Grey
-from dmline.decoder_worker.sampling import UnitMap, ink, span_px, to_image, unit_map
 from dmline.kernel import kernel
-
-# The columns of a guess. With the quad turned to start at FIRST, the L meets at its last corner.
-SCORE, ACROSS, DOWN, FIRST, SLIDE_U, SWELL_U, SLIDE_V, SWELL_V = range(8)
+from dmline.lattice.mesh import ACROSS, DOWN, FIRST, SCORE, SLIDE_U, SLIDE_V, SWELL_U, SWELL_V, spaced
+from dmline.lattice.sampling import UnitMap, ink, span_px, to_image, unit_map
 
 _MAX_STRETCH = 3.2  # of a module, which is how it looks from 72 degrees to one side
-
-
-@kernel
-def spaced(t: float, slide: float, swell: float) -> float:
-    """Where a module `t` of the way along a side lies, if the middle has slid or, as on a cylinder, swollen."""
-    return t + t * (1 - t) * (4 * slide + 10.4 * swell * (2 * t - 1))
 
 
 @kernel

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from dmline.arrays import Array, Corners, Grey
-from dmline.decoder_worker.finder import SCORE, guess_grids
-from dmline.decoder_worker.lattice import align, outer_corners, place, sample, weigh
+from dmline.decoder_worker.finder import guess_grids
 from dmline.decoder_worker.outline import snap
-from dmline.decoder_worker.reading import Reading
+from dmline.lattice.mesh import SCORE, align, place
+from dmline.lattice.reading import Reading, read_lattice
 from dmline.symbol.sizes import SIZES
 
 # Every size is tried whatever the user allows: an excluded symbol must be known for what it is.
@@ -25,21 +25,17 @@ def lattices(image: Grey, quad: Corners, bows: Array, dark: bool, bent: bool, mo
             yield place(quad, bows, guesses[index])
 
 
-def read_lattice(image: Grey, lattice: Array, dark: bool, sharpen: float = 0.0) -> Reading:
-    return Reading(weigh(sample(image, lattice, dark), sharpen), outer_corners(lattice), dark)
-
-
 def grid_readings(image: Grey, rough: Corners, bent: bool) -> Iterator[Reading]:
     for dark in (True, False):
         quad, bows, edge = snap(image, rough, dark, bent)
         if not edge > 0:
             continue
         for lattice in lattices(image, quad, bows, dark, bent, 2):
-            reading = read_lattice(image, lattice, dark)
+            reading = read_lattice(image, lattice, dark, "grid")
             yield reading
-            if reading.finder_match > 0.45:
+            if reading.finder_match() > 0.45:
                 align(image, lattice, dark, 4, 4.0)
-                yield read_lattice(image, lattice, dark, 0.3)
+                yield read_lattice(image, lattice, dark, "grid", 0.3)
                 if bent:
                     align(image, lattice, dark, 8, 2.0)
-                    yield read_lattice(image, lattice, dark, 0.3)
+                    yield read_lattice(image, lattice, dark, "grid", 0.3)

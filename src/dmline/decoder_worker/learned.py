@@ -8,10 +8,10 @@ import numpy as np
 from dmline import geometry
 from dmline.arrays import Corners, Grey
 from dmline.decoder_worker.grid import lattices
-from dmline.decoder_worker.lattice import align, outer_corners, sample
 from dmline.decoder_worker.outline import snap
-from dmline.decoder_worker.reading import Reading
 from dmline.decoder_worker.rectify import SQUARE, WIDE, Layout, rectify
+from dmline.lattice.mesh import align, outer_corners, sample
+from dmline.lattice.reading import Reading
 from dmline.runtime import Network
 
 _GREYS_A_LOGIT = 16
@@ -48,13 +48,15 @@ def learned_readings(network: Network, views: list[Grey], rough: Corners, looks:
                 evidence = (sample(marks, lattice, False)[1:-1, 1:-1].astype(np.float32) - 128) / 106
                 levels = sample(patch, lattice, False)[1:-1, 1:-1]
                 dark = bool(((levels - levels.mean()) * evidence).sum() < 0)
-                reading = Reading(evidence, geometry.project(to_image, outer_corners(lattice)), dark).as_seen()
+                reading = Reading(
+                    evidence, geometry.project(to_image, outer_corners(lattice)), dark, "learned"
+                ).as_seen()
                 yield reading
-                if not best or reading.finder_match > best.finder_match:
+                if not best or reading.finder_match() > best.finder_match():
                     best = reading
-            if best and best.finder_match > 0.9:
+            if best and best.finder_match() > 0.9:
                 break
-        if best and best.finder_match > 0.7:
+        if best and best.finder_match() > 0.7:
             corners, modules = best.corners, best.size.cols
         else:
             corners = geometry.project(to_image, quad)

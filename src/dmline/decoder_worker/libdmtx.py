@@ -14,25 +14,23 @@ import numpy as np
 
 from dmline import geometry
 from dmline.arrays import Array, Corners, Grey
-from dmline.decoder_worker.finder import ACROSS, DOWN
-from dmline.decoder_worker.grid import read_lattice
-from dmline.decoder_worker.lattice import align, place
-from dmline.decoder_worker.reading import Reading
 from dmline.decoder_worker.rectify import Layout, rectify
+from dmline.lattice.mesh import align, even_lattice
+from dmline.lattice.reading import Reading, read_lattice
 
-_STRAIGHT = np.zeros(4)
+HOW_TO_INSTALL = "Install it with `apt-get install libdmtx-dev` or `brew install libdmtx`."
 
 
 @cache
-def load() -> tuple[Any, Any] | None:
+def load(quiet: bool = False) -> tuple[Any, Any] | None:
     """pylibdmtx's raw functions and libdmtx's scan from one pixel, or None without the system library."""
     try:
         from pylibdmtx import wrapper
     except ImportError:
-        logging.getLogger("dmline").warning(
-            "libdmtx is missing, so its decoder step is off. Install it with "
-            "`apt-get install libdmtx0b` (Debian 13 and Ubuntu 24.04: libdmtx0t64) or `brew install libdmtx`."
-        )
+        if not quiet:
+            logging.getLogger(__name__).warning(
+                "libdmtx is missing, so its decoder step is off. %s", HOW_TO_INSTALL
+            )
         return None
     signature = POINTER(wrapper.DmtxRegion), POINTER(wrapper.DmtxDecode), c_int, c_int
     return wrapper, wrapper.libdmtx_function("dmtxRegionScanPixel", *signature)
@@ -45,12 +43,10 @@ def libdmtx_readings(image: Grey, rough: Corners) -> Iterator[Reading]:
     layout = Layout(int(height * scale) + 2 * border, int(width * scale) + 2 * border, border, border)
     patch, to_patch = rectify(image, rough, layout)
     for quad, rows, cols, dark in _regions(patch, _starts(patch, border)):
-        guess = np.zeros(8)
-        guess[ACROSS], guess[DOWN] = cols, rows
-        lattice = place(geometry.project(np.linalg.inv(to_patch), quad), _STRAIGHT, guess)
-        yield read_lattice(image, lattice, dark)
+        lattice = even_lattice(geometry.project(np.linalg.inv(to_patch), quad), rows, cols)
+        yield read_lattice(image, lattice, dark, "libdmtx")
         align(image, lattice, dark, 4, 4.0)
-        yield read_lattice(image, lattice, dark, 0.3)
+        yield read_lattice(image, lattice, dark, "libdmtx", 0.3)
 
 
 def _starts(patch: Grey, border: int) -> list[tuple[int, int]]:
@@ -60,7 +56,12 @@ def _starts(patch: Grey, border: int) -> list[tuple[int, int]]:
     starts = []
     for share in (0.35, 0.65):
         row, col = int(height * share), int(width * share)
-        cuts = patch[row, :depth], patch[row, : -depth - 1 : -1], patch[:depth, col], patch[: -depth - 1 : -1, col]
+        cuts = (
+            patch[row, :depth],
+            patch[row, : -depth - 1 : -1],
+            patch[:depth, col],
+            patch[: -depth - 1 : -1, col],
+        )
         left, right, top, bottom = (_outermost_edge(cut) for cut in cuts)
         starts += [(left, row), (width - 1 - right, row), (col, top), (col, height - 1 - bottom)]
     return starts
@@ -74,18 +75,20 @@ def _outermost_edge(cut: Array) -> int:
 
 
 def _regions(patch: Grey, starts: list[tuple[int, int]]) -> list[tuple[Corners, int, int, bool]]:
-    """For each symbol found: its corners clockwise from the top left, rows, columns, and whether it is dark."""
+    """For each symbol found: its corners from the L through the bottom right, rows, columns, and whether it is dark."""
     if not (loaded := load()):
         return []
     dmtx, scan_pixel = loaded
     height, width = patch.shape
-    picture = dmtx.dmtxImageCreate(patch.ctypes.data_as(dmtx.c_ubyte_p), width, height, dmtx.DmtxPackOrder.DmtxPack8bppK)
+    picture = dmtx.dmtxImageCreate(
+        patch.ctypes.data_as(dmtx.c_ubyte_p), width, height, dmtx.DmtxPackOrder.DmtxPack8bppK
+    )
     search = dmtx.dmtxDecodeCreate(picture, 1)
     try:
         for x, y in starts:
             if region := scan_pixel(search, x, height - 1 - y):  # libdmtx counts rows from the bottom
                 found = region.contents
-                quad = geometry.project(np.array(found.fit2raw).T, geometry.rectangle(0, 1, 1, 0))
+                quad = geometry.project(np.array(found.fit2raw).T, geometry.rectangle(0, 0, 1, 1))
                 quad = quad * (1, -1) + (0.5, height - 0.5)
                 result = quad, found.symbolRows, found.symbolCols, found.onColor < found.offColor
                 dmtx.dmtxRegionDestroy(byref(region))

@@ -24,7 +24,9 @@ class RefinerNetwork(nn.Module):
         )  # fmt: skip
         self.head = nn.Conv2d(128, 9, 1)
         nn.init.normal_(self.head.weight, std=0.003)
-        self.register_buffer("rough", self.head.weight.new_tensor([0, -1, -1, 1, -1, 1, 1, -1, 1]).view(9, 1, 1) / 2)
+        self.register_buffer(
+            "rough", self.head.weight.new_tensor([0, -1, -1, 1, -1, 1, 1, -1, 1]).view(9, 1, 1) / 2
+        )
         self.register_buffer("reach", self.head.weight.new_tensor([1] + 8 * [0.2]).view(9, 1, 1))
 
     def forward(self, grey: Tensor) -> Tensor:

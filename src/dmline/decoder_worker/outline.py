@@ -3,14 +3,16 @@
 import numpy as np
 
 from dmline.arrays import Array, Corners, Grey
-from dmline.decoder_worker.sampling import ink, span_px, to_image, unit_map
 from dmline.kernel import kernel
+from dmline.lattice.sampling import ink, span_px, to_image, unit_map
 
 _STATIONS = 32
 
 
 @kernel
-def _best_edge(image: Grey, quad: Corners, side: int, dark: bool, step: float, reach: int, bow: float, bows: int) -> tuple[float, float, float, float]:
+def _best_edge(
+    image: Grey, quad: Corners, side: int, dark: bool, step: float, reach: int, bow: float, bows: int
+) -> tuple[float, float, float, float]:
     """The curve near one side along which ink begins: its strength, depth at each end, and bow.
 
     Depth runs inwards in units of the quad, and is searched `reach` steps either way. Along the outer

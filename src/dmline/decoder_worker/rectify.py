@@ -20,7 +20,9 @@ class Layout:
 
     @cached_property
     def corners(self) -> Corners:
-        return geometry.rectangle(self.border_x, self.border_y, self.width - self.border_x, self.height - self.border_y)
+        return geometry.rectangle(
+            self.border_x, self.border_y, self.width - self.border_x, self.height - self.border_y
+        )
 
 
 GLIMPSE = Layout(64, 64, 12, 12)

@@ -34,20 +34,29 @@ class Detector:
                     batches.setdefault(tile.shape, []).append((index, scale, origin, own, tile))
         found: list[list[Quad]] = [[] for _ in images]
         for pieces in batches.values():
-            outputs = self._network([piece[-1] for piece in pieces])
-            for (index, scale, origin, own, _), output in zip(pieces, outputs, strict=True):
-                for peak in find_peaks(output, math.log(confidence / (1 - confidence))):
+            peaks = self._peaks([piece[-1] for piece in pieces], math.log(confidence / (1 - confidence)))
+            for (index, scale, origin, own, _), rows in zip(pieces, peaks, strict=True):
+                for peak in rows:
                     corners = peak[1:].reshape(4, 2) + origin
                     x, y = (corners.sum(0) / 4).tolist()
                     if own[0] <= x < own[2] and own[1] <= y < own[3] and geometry.is_convex(corners):
                         found[index].append(Quad(corners * scale, 1 / (1 + math.exp(-peak[0]))))
         return [sorted(quads, key=lambda quad: -quad.confidence) for quads in found]
 
+    def _peaks(self, tiles: list[Grey], least_logit: float) -> Sequence[Array]:
+        if on_device := getattr(self._network, "peaks", None):
+            return on_device(tiles, least_logit)
+        return [find_peaks(output, least_logit) for output in self._network(tiles)]
+
 
 def _levels(image: Grey, pyramid: int) -> Iterator[tuple[int, Grey]]:
     scale = 1
     yield scale, image
-    while pyramid > 1 and min(image.shape) > 16 * pyramid and (min(image.shape) > LARGEST_PX or max(image.shape) > 160):
+    while (
+        pyramid > 1
+        and min(image.shape) > 16 * pyramid
+        and (min(image.shape) > LARGEST_PX or max(image.shape) > 160)
+    ):
         scale, image = scale * pyramid, geometry.reduce(image, pyramid)
         yield scale, image
 
@@ -76,6 +85,10 @@ def _tiles(image: Grey) -> Iterator[tuple[Array, Array, Grey]]:
                 rim = max(float(edge.mean()) for edge in (tile[0], tile[-1], tile[:, 0], tile[:, -1]))
                 tile = cv2.copyMakeBorder(tile, *pads, cv2.BORDER_CONSTANT, value=rim)
             # Neighbours' shares overlap a little, since each may place a centre on the other's side.
-            yield np.array([left, top]), np.array([own_left - 4, own_top - 4, own_right + 4, own_bottom + 4]), tile
+            yield (
+                np.array([left, top]),
+                np.array([own_left - 4, own_top - 4, own_right + 4, own_bottom + 4]),
+                tile,
+            )
             own_left = own_right
         own_top = own_bottom

@@ -12,7 +12,7 @@ from dmline.arrays import Array, Corners
 from dmline.simulator.marks import STYLES
 from dmline.simulator.plates import CONTRAST, LABEL, Plate, put
 from dmline.simulator.textures import grain, log_uniform, smooth_noise, write
-from dmline.training.subjects import background, mark_on
+from dmline.training.subjects import background, mark_on, text_block
 
 _SIDE, _BORDER = 48, 12
 _OTHER_FORMATS = ("QRCode", "QRCode", "MicroQRCode", "Aztec", "PDF417", "Code128", "QRCode", "Code39")
@@ -22,7 +22,10 @@ _OTHER_FORMATS = ("QRCode", "QRCode", "MicroQRCode", "Aztec", "PDF417", "Code128
 def _other_code(index: int) -> Array:
     digits = np.random.default_rng(index).integers(10, size=6 + index % (90 if index % 8 < 2 else 13))
     kind = getattr(zxingcpp.BarcodeFormat, _OTHER_FORMATS[index % 8])
-    return (np.asarray(zxingcpp.create_barcode("".join(map(str, digits)), kind).to_image(add_quiet_zones=False)) < 128)[:40, :70]
+    return (
+        np.asarray(zxingcpp.create_barcode("".join(map(str, digits)), kind).to_image(add_quiet_zones=False))
+        < 128
+    )[:40, :70]
 
 
 def _modules(rng: Generator) -> Array:
@@ -46,15 +49,15 @@ def _figure(rng: Generator) -> Array:
     kind = rng.random()
     if kind < 0.45:
         lines = int(log_uniform(rng, 1, 9))
-        sheet = np.zeros((30 * lines + 14, 44 * lines + 30), np.uint8)
-        write(rng, sheet, 2, 2, 18, lines, int(lines * rng.uniform(1, 3)))
-        x, y, width, height = cv2.boundingRect(sheet)
-        block = cv2.resize(sheet[y : y + height + 1, x : x + width + 1], (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-        canvas[_BORDER:-_BORDER, _BORDER:-_BORDER] = block
+        canvas[_BORDER:-_BORDER, _BORDER:-_BORDER] = text_block(
+            rng, lines, int(lines * rng.uniform(1, 3)), _SIDE
+        )
     elif kind < 0.65:
         for _ in range(rng.integers(1, 12)):
             points = np.cumsum(rng.normal(0, 7, (rng.integers(2, 9), 2)), 0) + rng.uniform(18, 54, 2)
-            cv2.polylines(canvas, [points.astype(np.int32)], False, 255, int(log_uniform(rng, 1, 7)), cv2.LINE_AA)
+            cv2.polylines(
+                canvas, [points.astype(np.int32)], False, 255, int(log_uniform(rng, 1, 7)), cv2.LINE_AA
+            )
     else:
         if rng.random() < 0.5:
             cv2.circle(canvas, middle, _SIDE // 2, 255, -1)
@@ -64,7 +67,16 @@ def _figure(rng: Generator) -> Array:
         if kind < 0.75:
             return spot * (background(rng, shape, 2, 30) * 2 - 1)
         blotches = np.sign(smooth_noise(rng, shape, rng.uniform(3, 14))) if rng.random() < 0.25 else 0
-        return np.clip(spot * (grain(rng, shape, log_uniform(rng, 2, 10)) * rng.uniform(0, 0.7) + rng.normal(0, 0.5) + blotches), -1, 1)
+        return np.clip(
+            spot
+            * (
+                grain(rng, shape, log_uniform(rng, 2, 10)) * rng.uniform(0, 0.7)
+                + rng.normal(0, 0.5)
+                + blotches
+            ),
+            -1,
+            1,
+        )
     if rng.random() < 0.3:
         sides = rng.choice([3, 4, 6, 24, 24])
         turn = np.linspace(0, 2 * np.pi, sides, endpoint=False) + np.pi / 4
@@ -76,7 +88,15 @@ def _figure(rng: Generator) -> Array:
 def decoy_on(rng: Generator, picture: Array, corners: Corners, wear: float) -> None:
     """Draws a decoy into a quad of a float picture."""
     if rng.random() < 0.3:
-        mark_on(rng, picture, _modules(rng), STYLES[rng.choice(4, p=[0.7, 0.1, 0.15, 0.05])], corners, wear, flat=True)
+        mark_on(
+            rng,
+            picture,
+            _modules(rng),
+            STYLES[rng.choice(4, p=[0.7, 0.1, 0.15, 0.05])],
+            corners,
+            wear,
+            flat=True,
+        )
         return
     figure = _figure(rng)
     layers = np.zeros((*figure.shape, 4), np.float32)

@@ -17,7 +17,9 @@ from dmline.training.subjects import pick_size
 def make_shot(rng: Generator) -> Shot:
     real = rng.random() < 0.65
     size = pick_size(rng, 144, (1, 18) if rng.random() < 0.93 else (2, 18))
-    shot = take_shot(rng, size, real, 0.55 if rng.random() < 0.9 else rng.uniform(0, 0.15), 0.45, max(80, size.rows * 1.2))
+    shot = take_shot(
+        rng, size, real, 0.55 if rng.random() < 0.9 else rng.uniform(0, 0.15), 0.45, max(80, size.rows * 1.2)
+    )
     if not real and rng.random() < 0.4:  # most false quads are small, so their glimpses are blurred
         shrink = log_uniform(rng, 0.3, 1)
         image = cv2.resize(shot.image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
@@ -31,7 +33,9 @@ def glimpse(rng: Generator, shot: Shot) -> tuple[Grey, Corners]:
     noise = np.clip(rng.standard_normal((7, 2)), -2.2, 2.2) * doubt
     width, height = geometry.extent(shot.corners)
     stretch = np.exp(noise[4] * 0.12 + noise[5, 0] * 0.16 + 0.08 * doubt)
-    stretch *= (width / height) ** (np.array([-0.3, 0.2]) * doubt * rng.random())  # long symbols are cut short
+    stretch *= (width / height) ** (
+        np.array([-0.3, 0.2]) * doubt * rng.random()
+    )  # long symbols are cut short
     angle = noise[5, 1] * (0.36 if rng.random() < 0.5 else 0.1) * min(width / height, height / width)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     rough = (geometry.UNIT + noise[:4] * 0.05) * stretch @ turn + noise[6] * 0.09

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from dmline import geometry
 from dmline.arrays import Array, Corners
 from dmline.simulator.marks import STYLES, Style
-from dmline.simulator.plates import Plate, bend, make_plate, put
+from dmline.simulator.plates import CONTRAST, Plate, bend, make_plate, put
 from dmline.simulator.textures import grain, log_uniform, smooth_noise, write
 from dmline.symbol.sizes import SIZES, Size, fixed_pattern
 
@@ -16,7 +16,9 @@ def pick_size(rng: Generator, longest: float, aspect: tuple[float, float] = (1, 
     """A size of at most `longest` modules, weighted towards those that are common on parts and packs."""
     sizes = [s for s in SIZES if aspect[0] <= s.cols / s.rows <= aspect[1]]
     sizes = [s for s in sizes if s.cols <= max(longest, sizes[0].cols)]
-    weights = np.array([0.15 if s.dmre or s.cols > 52 else 3 if 12 <= s.rows == s.cols <= 26 else 0.9 for s in sizes])
+    weights = np.array(
+        [0.15 if s.dmre or s.cols > 52 else 3 if 12 <= s.rows == s.cols <= 26 else 0.9 for s in sizes]
+    )
     return sizes[rng.choice(len(sizes), p=weights / weights.sum())]
 
 
@@ -44,7 +46,9 @@ def background(rng: Generator, shape: tuple[int, int], scale: float, objects: in
             axes = int(reach), int(reach * rng.uniform(0.5, 1))
             cv2.ellipse(canvas, (x, y), axes, rng.uniform(0, 180), 0, 360, level, thickness, cv2.LINE_AA)
         else:
-            box = cv2.boxPoints(((x, y), (2 * reach, 2 * reach * log_uniform(rng, 0.03, 1)), rng.uniform(0, 180)))
+            box = cv2.boxPoints(
+                ((x, y), (2 * reach, 2 * reach * log_uniform(rng, 0.03, 1)), rng.uniform(0, 180))
+            )
             cv2.drawContours(canvas, [box.astype(np.int32)], 0, level, thickness, cv2.LINE_AA)
     picture = canvas.astype(np.float32) / 255
     for _ in range(rng.integers(min(objects, 3) + 1)):
@@ -55,7 +59,15 @@ def background(rng: Generator, shape: tuple[int, int], scale: float, objects: in
 def _paragraph(rng: Generator, shape: tuple[int, int]) -> Array:
     sheet = np.zeros((int(rng.integers(30, 200)), int(rng.integers(60, 300))), np.uint8)
     height = log_uniform(rng, 8, 40)
-    write(rng, sheet, 0, 0, height, min(int(sheet.shape[0] / height), 12), int(sheet.shape[1] / height * 1.5) + 1)
+    write(
+        rng,
+        sheet,
+        0,
+        0,
+        height,
+        min(int(sheet.shape[0] / height), 12),
+        int(sheet.shape[1] / height * 1.5) + 1,
+    )
     if rng.random() < 0.6:
         shrink = rng.uniform(0.25, 0.8, 2).tolist()
         sheet = cv2.resize(sheet, None, fx=shrink[0], fy=shrink[1], interpolation=cv2.INTER_AREA)
@@ -66,7 +78,13 @@ def _paragraph(rng: Generator, shape: tuple[int, int]) -> Array:
 
 
 def mark_on(
-    rng: Generator, picture: Array, modules: Array, style: Style, corners: Corners, wear: float, flat: bool = False
+    rng: Generator,
+    picture: Array,
+    modules: Array,
+    style: Style,
+    corners: Corners,
+    wear: float,
+    flat: bool = False,
 ) -> tuple[Plate, float]:
     """Marks the picture in place. Returns the plate and the mark's contrast."""
     module_px = geometry.side(corners) / modules.size**0.5
@@ -85,12 +103,59 @@ def mark_on(
         busy *= 0.1
     gain = max(log_uniform(rng, 0.9 - 0.7 * wear, 1), min(busy * (6 if style == "print" else 9), 1))
     darkens = float(plate.layers[::2, ::2, 0].sum()) < 0
-    if darkens != (rng.random() < np.clip(level * 2.4 - 0.45, 0, 1)) and (style != "peen" or abs(level - 0.5) > 0.25):
+    if darkens != (rng.random() < np.clip(level * 2.4 - 0.45, 0, 1)) and (
+        style != "peen" or abs(level - 0.5) > 0.25
+    ):
         gain, darkens = -gain, not darkens
     put(picture, plate, corners, gain, label)
+    if label is None and not flat and rng.random() < 0.4:
+        _caption(
+            rng,
+            picture,
+            corners,
+            module_px,
+            abs(gain) * (1 if darkens else -1),
+            dotted=style in ("dots", "peen"),
+        )
     if rng.random() < 0.4 * wear:
         _scuff(rng, picture, corners, module_px, level)
     return plate, abs(gain) * (level if darkens else 1 - level) * (1 if style == "print" else 0.7)
+
+
+def text_block(rng: Generator, lines: int, chars: int, side: int) -> Array:
+    """Lines of text that just fill a square, 0 to 255."""
+    sheet = np.zeros((30 * lines + 14, 22 * chars + 12), np.uint8)
+    write(rng, sheet, 2, 2, 18, lines, chars)
+    x, y, width, height = cv2.boundingRect(sheet)
+    return cv2.resize(
+        sheet[y : y + height + 1, x : x + width + 1], (side, side), interpolation=cv2.INTER_AREA
+    )
+
+
+def _caption(
+    rng: Generator, picture: Array, corners: Corners, module_px: float, gain: float, dotted: bool
+) -> None:
+    """The serial number in clear, as large as the symbol and hard by it."""
+    corners = np.roll(corners, rng.integers(4), axis=0)
+    width, height = geometry.extent(corners)
+    near = 0.5 + module_px * log_uniform(rng, 1, 4) / height
+    left, right = rng.normal(0.5, 0.12, 2)
+    block = geometry.rectangle(
+        -left, near, right, near + rng.uniform(0.4, 1.2) * max(1, min(width / height, 2))
+    )
+    block = geometry.project(geometry.homography(geometry.UNIT, corners), block)
+    ink = text_block(rng, int(rng.integers(2, 5)), int(rng.integers(3, 8)), 72).astype(np.float32) / 255
+    if dotted:
+        ink *= (
+            0.5
+            + 0.5
+            * np.cos(np.arange(72) * rng.uniform(1, 2))
+            * np.cos(np.arange(72) * rng.uniform(1, 2))[:, None]
+        )
+    layers = np.zeros((72, 72, 4), np.float32)
+    layers[..., CONTRAST] = -np.rot90(ink, int(rng.integers(4)))
+    if geometry.is_convex(block):
+        put(picture, Plate(layers, geometry.rectangle(0, 0, 72, 72)), block, gain * rng.uniform(0.6, 1))
 
 
 def _scuff(rng: Generator, picture: Array, corners: Corners, module_px: float, level: float) -> None:
@@ -103,7 +168,9 @@ def _scuff(rng: Generator, picture: Array, corners: Corners, module_px: float, l
     for _ in range(rng.integers(1, 4)):
         start, end = (rng.random((2, 2)) * window.shape[::-1]).astype(int).tolist()
         if rng.random() < 0.65:
-            cv2.line(cover, start, end, 255, max(1, int(module_px * log_uniform(rng, 0.15, 1.2))), cv2.LINE_AA)
+            cv2.line(
+                cover, start, end, 255, max(1, int(module_px * log_uniform(rng, 0.15, 1.2))), cv2.LINE_AA
+            )
         else:
             cv2.circle(cover, start, int(module_px * rng.uniform(0.5, 2.5)), 255, -1, cv2.LINE_AA)
     for _ in range(rng.integers(40) * (rng.random() < 0.35)):

@@ -6,16 +6,29 @@ A lattice is (rows + 2) × (columns + 2) × (x, y): it includes a ring of quiet 
 import numpy as np
 
 from dmline.arrays import Array, Corners, Grey
-from dmline.decoder_worker.finder import ACROSS, DOWN, FIRST, SLIDE_U, SLIDE_V, SWELL_U, SWELL_V, spaced
-from dmline.decoder_worker.sampling import ink, to_image, unit_map
 from dmline.kernel import kernel
+from dmline.lattice.sampling import ink, to_image, unit_map
+
+# The columns of a guess. With the quad turned to start at FIRST, the L meets at its last corner.
+SCORE, ACROSS, DOWN, FIRST, SLIDE_U, SWELL_U, SLIDE_V, SWELL_V = range(8)
+
+
+@kernel
+def spaced(t: float, slide: float, swell: float) -> float:
+    """Where a module `t` of the way along a side lies, if the middle has slid or, as on a cylinder, swollen."""
+    return t + t * (1 - t) * (4 * slide + 10.4 * swell * (2 * t - 1))
 
 
 @kernel
 def place(quad: Corners, bows: Array, guess: Array) -> Array:
     rows, cols, first = int(guess[DOWN]), int(guess[ACROSS]), int(guess[FIRST])
     m = unit_map(quad, first)
-    top, right, bottom, left = bows[first], bows[(first + 1) & 3], bows[(first + 2) & 3], bows[(first + 3) & 3]
+    top, right, bottom, left = (
+        bows[first],
+        bows[(first + 1) & 3],
+        bows[(first + 2) & 3],
+        bows[(first + 3) & 3],
+    )
     lattice = np.zeros((rows + 2, cols + 2, 2))
     for r in range(rows + 2):
         v = spaced((r - 0.5) / rows, guess[SLIDE_V], guess[SWELL_V])
@@ -25,6 +38,13 @@ def place(quad: Corners, bows: Array, guess: Array) -> Array:
             bowed_v = v + 4 * u * (1 - u) * (top * (1 - v) - bottom * v)
             lattice[r, c, 0], lattice[r, c, 1] = to_image(m, bowed_u, bowed_v)
     return lattice
+
+
+def even_lattice(corners: Corners, rows: int, cols: int) -> Array:
+    """The lattice of a flat symbol, whose corners run from the bottom left through the bottom right."""
+    guess = np.zeros(8)
+    guess[ACROSS], guess[DOWN] = cols, rows
+    return place(corners[::-1].copy(), np.zeros(4), guess)
 
 
 @kernel
@@ -144,5 +164,7 @@ def outer_corners(lattice: Array) -> Corners:
     for i in range(4):
         r, c = (len(lattice) - 2 if i < 2 else 0), (lattice.shape[1] - 2 if 0 < i < 3 else 0)
         for k in range(2):
-            corners[i, k] = (lattice[r, c, k] + lattice[r + 1, c, k] + lattice[r, c + 1, k] + lattice[r + 1, c + 1, k]) / 4
+            corners[i, k] = (
+                lattice[r, c, k] + lattice[r + 1, c, k] + lattice[r, c + 1, k] + lattice[r + 1, c + 1, k]
+            ) / 4
     return corners

@@ -1,0 +1,1 @@
+"""How a station reaches its workers: the messages, and the two transports."""

@@ -1,0 +1,28 @@
+"""`dmline doctor`."""
+
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from dmline.cli import options
+from dmline.cli.terminal import printable
+
+
+def doctor(
+    source: Annotated[str | None, Argument(help="A source to try, as for `dmline run`.")] = None,
+    redis: options.Redis = None,
+    device: options.Device = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Check the settings, cameras, Redis, workers, libdmtx and the GPU, and say how to mend what is wrong."""
+    from dmline.checkup import check_up
+
+    failed = False
+    for finding in check_up(
+        lambda: options.settings_from(config, source=source, redis=redis, device=device).stations()
+    ):
+        print(printable(f"{finding.level:4}  {finding.subject}: {finding.text}"), flush=True)
+        if finding.remedy:
+            print(printable(f"      → {finding.remedy}"))
+        failed |= finding.level == "FAIL"
+    raise Exit(failed)

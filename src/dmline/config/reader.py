@@ -1,0 +1,64 @@
+"""The settings of the reader, for stills and streams alike."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field, model_validator
+
+from dmline.arrays import Grey
+from dmline.config.base import Listed, Pixel, Section
+from dmline.effort import EffortName
+from dmline.results import Code, Polarity, Step
+from dmline.runtime import Model
+from dmline.symbol.sizes import BY_NAME
+
+
+def _known_size(name: str) -> str:
+    if (plain := name.lower().replace("×", "x")) not in BY_NAME:
+        raise ValueError(f"{name!r} is not a symbol size; write rows x columns, as in 16x16 or 12x26")
+    return plain
+
+
+class ReaderConfig(Section):
+    effort: EffortName = Field("normal", description="How hard to try: `fast`, `normal` or `thorough`.")
+    decoders: Annotated[tuple[Step, ...], Listed] = Field(
+        ("grid", "libdmtx", "learned"), min_length=1, description="The decoder steps to use."
+    )
+    sizes: Annotated[tuple[Annotated[str, AfterValidator(_known_size)], ...], Listed] = Field(
+        (), description="Report only these sizes, such as `16x16`. Empty means all."
+    )
+    polarity: Polarity | Literal["any"] = Field(
+        "any", description="Report only `dark` or only `light` marks."
+    )
+    region: Annotated[tuple[Pixel, Pixel, Pixel, Pixel] | None, Listed] = Field(
+        None, description="Look only within left, top, right, bottom, in pixels."
+    )
+    max_codes: int | None = Field(None, ge=1, description="Stop reading a still image after this many codes.")
+    device: str = Field(
+        "cpu", pattern=r"^(cpu|cuda(:\d+)?)$", description="Where networks run: `cpu` or `cuda`."
+    )
+
+    model: Path | None = Field(
+        None, description="A folder of networks from `dmline train`. Unset: the shipped ones."
+    )
+
+    @model_validator(mode="after")
+    def _region_has_area(self) -> Self:
+        if self.region and not (self.region[0] < self.region[2] and self.region[1] < self.region[3]):
+            raise ValueError("region is left, top, right, bottom, with left < right and top < bottom")
+        return self
+
+    @property
+    def networks(self) -> Model:
+        return Model(self.model, self.device)
+
+    def admits(self, code: Code) -> bool:
+        return self.polarity in ("any", code.polarity) and (not self.sizes or code.size in self.sizes)
+
+    def crop(self, image: Grey) -> tuple[Grey, int, int]:
+        """The region's pixels, with its left and top."""
+        if not self.region:
+            return image, 0, 0
+        left, top, right, bottom = self.region
+        return np.ascontiguousarray(image[top:bottom, left:right]), left, top

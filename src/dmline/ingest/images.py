@@ -1,0 +1,164 @@
+"""Pictures as users have them, turned into the 8-bit pixels that the reader takes."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from os import SEEK_END, PathLike
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+import cv2
+import numpy as np
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+
+from dmline.arrays import Array, Grey
+from dmline.errors import InputError
+
+ImageLike: TypeAlias = str | PathLike[str] | Array | Image.Image
+
+MOST_PIXELS = 120_000_000
+SUFFIXES = frozenset(
+    [".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"]
+)
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
+_PLAIN_MODES = ("L", "RGB", "RGBA", "F", "I", "I;16", "I;16B", "I;16L")
+
+# MOST_PIXELS is the limit that counts here, and Pillow starts to warn below it.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
+
+
+@dataclass(frozen=True)
+class Picture:
+    grey: Grey
+    colours: tuple[Grey, ...] = ()
+
+
+def image_files(paths: Iterable[Path]) -> Iterator[Path]:
+    """Each path itself, or for a folder the images anywhere below it, in natural order."""
+    for path in paths:
+        yield from sorted(filter(is_image, path.rglob("*")), key=natural_order) if path.is_dir() else [path]
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+
+
+def natural_order(path: Path) -> list[str | int]:
+    """Puts frame2 before frame10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", str(path)))]
+
+
+def pictures(image: ImageLike, colour: bool = False) -> Iterator[Picture]:
+    """One picture for each page. Colour channels are kept only on request."""
+    if isinstance(image, np.ndarray):
+        yield from_array(image, colour)
+    elif isinstance(image, Image.Image):
+        check_size(image.height, image.width)
+        yield from_array(_pixels(ImageOps.exif_transpose(image)), colour)
+    elif isinstance(image, str | PathLike):
+        yield from _load(Path(image), colour)
+    else:
+        raise InputError(f"expected a path, a NumPy array or a PIL image, got {type(image).__name__}")
+
+
+def _load(path: Path, colour: bool) -> Iterator[Picture]:
+    try:
+        with path.open("rb") as data:
+            yield from decode_file(data, str(path), colour)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def decode_file(data: BinaryIO, name: str, colour: bool = False) -> Iterator[Picture]:
+    try:
+        with Image.open(data, formats=_FORMATS) as file:
+            for page in range(getattr(file, "n_frames", 1) if file.format == "TIFF" else 1):
+                file.seek(page)
+                check_size(file.height, file.width)
+                yield from_array(_decode(file, data, page, colour), colour)
+    except UnidentifiedImageError:
+        cause = "not an image, or damaged" if data.seek(0, SEEK_END) else "the file is empty"
+        raise InputError(f"{name}: {cause}") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"{name}: past the limit of {MOST_PIXELS:,} pixels") from None
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except Exception as error:  # Pillow's decoders raise many kinds on damaged data
+        raise InputError(f"{name}: truncated or damaged ({error})") from None
+
+
+def _decode(file: ImageFile.ImageFile, data: BinaryIO, page: int, colour: bool) -> Array:
+    if file.mode in ("RGB", "RGBA") and ";16" in str(file.tile):
+        # Pillow would keep the top 8 of 16 bits, which for 10-bit data is 2.
+        flags = cv2.IMREAD_UNCHANGED if file.mode == "RGBA" else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+        file.load()
+        data.seek(0)
+        return cv2.imdecodemulti(np.frombuffer(data.read(), np.uint8), flags, range=(page, page + 1))[1][0]
+    if not colour:
+        file.draft("L", None)
+    ImageOps.exif_transpose(file, in_place=True)
+    return _pixels(file)
+
+
+def _pixels(image: Image.Image) -> Array:
+    if image.has_transparency_data and not image.mode.startswith("I"):
+        image = image.convert("RGBA")
+    elif image.mode not in _PLAIN_MODES:
+        image = image.convert("L" if image.mode == "1" else "RGB")
+    pixels = np.asarray(image)
+    if pixels.ndim == 2:
+        return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR if image.mode == "RGB" else cv2.COLOR_RGBA2BGRA)
+
+
+def check_size(height: int, width: int) -> None:
+    if height * width > MOST_PIXELS:
+        raise InputError(f"{width}×{height} is past the limit of {MOST_PIXELS:,} pixels")
+
+
+def from_array(array: Array, colour: bool = False) -> Picture:
+    """Takes grey, grey with alpha, BGR or BGRA, of any real type."""
+    if array.ndim not in (2, 3) or array.shape[2:] > (4,) or not array.size or array.dtype.kind not in "buif":
+        raise InputError(
+            f"expected height × width, with up to 4 channels of numbers, got {array.shape} of {array.dtype}"
+        )
+    check_size(*array.shape[:2])
+    if array.ndim == 2 or array.shape[2] == 1:
+        return Picture(_eight_bits(array.reshape(array.shape[:2])))
+    has_alpha = array.shape[2] % 2 == 0
+    pixels = _eight_bits(array[..., :-1] if has_alpha else array)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) if pixels.shape[2] == 3 else pixels[..., 0]
+    if has_alpha:
+        return Picture(_flatten(grey, _eight_bits(array[..., -1])))
+    return Picture(grey, tuple(cv2.split(pixels)) if colour else ())
+
+
+def _eight_bits(array: Array) -> Array:
+    """Scales by the smallest usual depth that holds the data: 0 to 1, or 8, 10, 12, 14 or 16 bits."""
+    if array.dtype == np.uint8 and (array[0, 0].max() > 1 or array.max() > 1):
+        return _writable(array)
+    low, high = min(float(array.min()), 0), float(array.max())
+    if not np.isfinite(high - low):
+        raise InputError("the pixels hold NaN or infinity")
+    full = (
+        max(high - low, 1)
+        if high < 4
+        else next((2**b - 1 for b in range(8, 17, 2) if high - low < 2**b), high - low)
+    )
+    return np.ascontiguousarray(
+        ((array.astype(np.float32) - low) * (255 / full) + 0.5).clip(0, 255), np.uint8
+    )
+
+
+def _writable(array: Array) -> Array:
+    """Numba would compile every kernel again for a strided or read-only array."""
+    return np.require(array, requirements=["C", "W", "E"])
+
+
+def _flatten(grey: Grey, alpha: Grey) -> Grey:
+    """Lays the picture on white, or on black if all that shows is light. Zero alpha everywhere is padding."""
+    if not alpha.any() or alpha.min() == 255:
+        return _writable(grey)
+    paper = 0 if grey[alpha >= alpha.max() // 2 + 1].min() > 160 else 255
+    return (paper + (grey.astype(np.float32) - paper) * (alpha / np.float32(255)) + 0.5).astype(np.uint8)

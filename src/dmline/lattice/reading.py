@@ -1,0 +1,111 @@
+"""A sampled grid of modules, and its way through the gate to a code."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from dmline import geometry
+from dmline.arrays import Array, Corners, Grey
+from dmline.lattice.mesh import outer_corners, sample, weigh
+from dmline.results import Code, Step, Unread
+from dmline.symbol import gate
+from dmline.symbol.placement import draw
+from dmline.symbol.sizes import BY_SHAPE, Size, fixed_pattern
+
+
+def mirror(modules: Array) -> Array:
+    """Reflects about the diagonal through the corner of the L, which leaves the fixed pattern in place."""
+    return np.ascontiguousarray(modules[::-1, ::-1].T)
+
+
+@cache
+def _pattern(shape: tuple[int, ...]) -> Array:
+    pattern = fixed_pattern(BY_SHAPE[min(shape), max(shape)]).astype(np.float32)
+    return (mirror(pattern) if shape[0] > shape[1] else pattern).ravel() / np.abs(pattern).sum()
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A grid as the camera saw it, with the L at the bottom left. It may be a mirror image."""
+
+    evidence: Array  # rows × columns, float32, positive where marked, at most about 1.2 either way
+    corners: Corners  # bottom left, bottom right, top right, top left
+    dark: bool
+    step: Step
+    count: int = 1  # of the readings that this one is the mean of
+
+    def __post_init__(self) -> None:
+        if tuple(sorted(self.evidence.shape)) not in BY_SHAPE or self.evidence.dtype != np.float32:
+            raise ValueError(
+                f"{self.evidence.shape} of {self.evidence.dtype} is not the evidence of a symbol"
+            )
+
+    @property
+    def size(self) -> Size:
+        return BY_SHAPE[min(self.evidence.shape), max(self.evidence.shape)]
+
+    def finder_match(self) -> float:
+        """1 when every finder and timing module is as it should be; 0 for noise."""
+        return float(np.sign(self.evidence).ravel() @ _pattern(self.evidence.shape))
+
+    def likeness(self, modules: Array) -> float:
+        """The cosine between this evidence and other evidence, or 0 if their shapes differ."""
+        if modules.shape != self.evidence.shape:
+            return 0.0
+        own, other = self.evidence.ravel(), modules.ravel()
+        return float(own @ other / (np.sqrt((own @ own) * (other @ other)) + 1e-9))
+
+    def pooled_with(self, newer: "Reading") -> "Reading":
+        count = self.count + newer.count
+        evidence = self.evidence + (newer.evidence - self.evidence) * (newer.count / count)
+        return replace(newer, evidence=evidence, count=count)
+
+    def mirrored(self) -> "Reading":
+        return replace(self, evidence=mirror(self.evidence), corners=self.corners[[0, 3, 2, 1]])
+
+    def as_seen(self) -> "Reading":
+        """Undoes any reflection of the patch that it was read from."""
+        return self.mirrored() if geometry.area(self.corners) > 0 else self
+
+    def to_code(self, search: int = 0) -> Code | None:
+        """Takes the grid, and then its mirror image, to the gate. Raises MessageError as the gate does."""
+        rows, cols = self.evidence.shape
+        size = self.size
+        for mirrored in (False, True) if rows == cols else (rows > cols,):
+            upright = self.mirrored() if mirrored else self
+            if decoded := gate.decode(size, upright.evidence, search):
+                message = decoded.message
+                return Code(
+                    data=message.data,
+                    text=message.text,
+                    corners=upright.corners,
+                    identifier=f"]d{1 + message.fnc1_position + 6 * size.dmre}",
+                    size=str(size),
+                    polarity="dark" if self.dark else "light",
+                    mirrored=geometry.area(upright.corners) > 0,
+                    errors=decoded.errors,
+                    worst_block_errors=decoded.worst_block_errors,
+                    step=self.step,
+                    structured_append=message.structured_append,
+                    reader_programming=message.reader_programming,
+                    modules=draw(size, decoded.words),
+                )
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A code, or an unread symbol with the best evidence found, or neither when the quad holds no symbol."""
+
+    code: Code | None = None
+    unread: Unread | None = None
+    reading: Reading | None = None
+
+    def moved(self, x: float, y: float) -> "Outcome":
+        reading = self.reading and replace(self.reading, corners=self.reading.corners + np.array([x, y]))
+        return Outcome(self.code and self.code.moved(x, y), self.unread and self.unread.moved(x, y), reading)
+
+
+def read_lattice(image: Grey, lattice: Array, dark: bool, step: Step, sharpen: float = 0.0) -> Reading:
+    return Reading(weigh(sample(image, lattice, dark), sharpen), outer_corners(lattice), dark, step)

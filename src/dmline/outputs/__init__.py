@@ -1,0 +1,1 @@
+"""Takes events to a plant's systems, and triggers from them."""

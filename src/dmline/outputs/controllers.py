@@ -1,0 +1,60 @@
+"""One thread and event loop for all of a station's links to controllers, none of which ever blocks it."""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Protocol
+
+from dmline import metrics
+from dmline.errors import ConfigError
+from dmline.events import Event
+
+
+class Link(Protocol):
+    async def start(self) -> None: ...
+
+    async def stop(self) -> None: ...
+
+    def deliver(self, event: Event, decided_s: float) -> bool:
+        """Says whether anyone got it."""
+
+
+class Controllers:
+    def __init__(self, camera: str, links: Mapping[str, Link]) -> None:
+        self._camera, self._links = camera, links
+        self._loop = asyncio.new_event_loop()
+
+    def offer(self, event: Event) -> None:
+        if event.verdict and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._deliver, event, time.monotonic())
+
+    def _deliver(self, event: Event, decided_s: float) -> None:
+        for name, link in self._links.items():
+            metrics.DELIVERED.labels(self._camera, name).inc(link.deliver(event, decided_s))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        thread.start()
+        started = []
+        try:
+            for name, link in self._links.items():
+                try:
+                    asyncio.run_coroutine_threadsafe(link.start(), self._loop).result()
+                except OSError as error:
+                    why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+                    raise ConfigError(f"outputs.{name}: cannot listen: {why}") from None
+                started.append(link)
+            yield
+        finally:
+            for link in started:
+                asyncio.run_coroutine_threadsafe(link.stop(), self._loop).result()
+            asyncio.run_coroutine_threadsafe(
+                asyncio.sleep(0.05), self._loop
+            ).result()  # lets the last frames leave
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            thread.join()
+            self._loop.close()

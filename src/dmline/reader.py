@@ -1,0 +1,151 @@
+"""Reads a still picture: which scales to search, and which quads to decode."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import cv2
+import numpy as np
+
+from dmline import geometry
+from dmline.arrays import Corners, Grey
+from dmline.config.reader import ReaderConfig
+from dmline.decoder_worker.decoder import Decoder
+from dmline.decoder_worker.refiner import refine
+from dmline.detector_worker.detector import Detector
+from dmline.effort import EFFORTS
+from dmline.ingest.images import ImageLike, Picture, pictures
+from dmline.lattice.grading import graded
+from dmline.results import Code, Located, Quad, Unread
+
+Q = TypeVar("Q", bound=Quad)
+
+_SYMBOL_BELIEF = 0.6  # the refiner's least for reporting a symbol that was not read
+
+
+@dataclass
+class Findings:
+    codes: list[Code] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    ms: float = 0.0  # spent on reading, not on loading
+
+
+class Reader:
+    """Holds no state between pictures, so threads may share one."""
+
+    def __init__(self, config: ReaderConfig) -> None:
+        self._config = config
+        self._effort = EFFORTS[config.effort]
+        self._detector = Detector(config.networks.network("detector"))
+        self._decoder = Decoder(config.networks, config.decoders, self._effort)
+
+    def read(self, image: ImageLike) -> Findings:
+        """The findings on all of an image's pages."""
+        return self.read_pages(self.pages(image))
+
+    def pages(self, image: ImageLike) -> Iterator[Picture]:
+        return pictures(image, colour=self._config.effort == "thorough")
+
+    def read_pages(self, pages: Iterable[Picture]) -> Findings:
+        findings = Findings()
+        for page, picture in enumerate(pages):
+            started_s = time.perf_counter()
+            room = self._config.max_codes and self._config.max_codes - len(findings.codes)
+            codes, unread = self._read(picture, room)
+            findings.codes += [replace(code, page=page) if page else code for code in codes]
+            findings.unread += [replace(quad, page=page) for quad in unread]
+            findings.ms += (time.perf_counter() - started_s) * 1000
+            if len(codes) == room:
+                break
+        return findings
+
+    def _read(self, picture: Picture, room: int | None) -> tuple[list[Code], list[Unread]]:
+        image, left, top = self._config.crop(picture.grey)
+        colours = [self._config.crop(channel)[0] for channel in picture.colours]
+        codes: list[Code] = []
+        wanted: list[Code] = []
+        unread: list[Unread] = []
+        taken = geometry.Places()
+        tried = geometry.Places()
+
+        def is_worth(quad: Quad) -> bool:
+            worth = not taken.covers(quad.corners) and tried.alike(quad.corners) < self._effort.retries
+            tried.add(quad.corners)
+            return worth
+
+        for quad in self._candidates(image, codes, unread):
+            if taken.covers(quad.corners):
+                continue
+            outcome = self._decoder.decode(image, quad, is_worth, colours)
+            if (code := outcome.code) and not taken.alike(code.corners):
+                taken.add(code.corners)
+                codes.append(code)
+                wanted += [graded(code, image)] if self._config.admits(code) else []
+                if len(wanted) == room:
+                    break
+            elif outcome.unread and outcome.unread.confidence >= _SYMBOL_BELIEF:
+                unread.append(outcome.unread)
+        unread = list(_distinct(unread, taken))
+        return [code.moved(left, top) for code in wanted], [quad.moved(left, top) for quad in unread]
+
+    def detect(self, image: ImageLike) -> list[Quad]:
+        """Refined quads, one for each symbol, most confident first on each page."""
+        pages = enumerate(pictures(image))
+        return [replace(quad, page=page) for page, picture in pages for quad in self._detect(picture)]
+
+    def _detect(self, picture: Picture) -> list[Quad]:
+        image, left, top = self._config.crop(picture.grey)
+        quads: list[Quad] = []
+        for rough in self._candidates(image, quads, quads):
+            quad = refine(self._config.networks.network("refiner"), image, rough)
+            if quad.confidence >= _SYMBOL_BELIEF:
+                quad = refine(self._config.networks.network("refiner"), image, quad, passes=1)
+                quads.append(Quad(quad.corners, quad.confidence * rough.confidence**0.25))
+        return [quad.moved(left, top) for quad in _distinct(quads, geometry.Places())]
+
+    def _candidates(self, image: Grey, codes: Sequence[Located], unread: Sequence[Quad]) -> Iterator[Quad]:
+        """Quads from coarse scales to fine ones. The caller's lists grow meanwhile, and say how far to go."""
+        if min(image.shape) < 8:
+            return
+        if (whole := _lone_symbol(image)) is not None:
+            yield Quad(whole, 1.0)
+        effort = self._config.effort
+        scale = 2 if effort != "fast" or image.size < 1e6 else 4 if image.size < 6e6 else 8
+        yield from self._search(image, scale, self._effort.pyramid)
+        sides = [geometry.side(found.corners) for found in (*codes, *unread)]
+        small = min(sides, default=0) < 22 * scale
+        if effort == "thorough" or (
+            small and image.size < (5e5 if effort == "normal" else 1e5) * scale**2 / 4
+        ):
+            yield from self._search(image, scale // 2, 0)
+        elif small and sides and effort == "normal":
+            yield from self._search(image, 1, 0)
+
+    def _search(self, image: Grey, scale: int, pyramid: int) -> list[Quad]:
+        quads = self._detector.detect([geometry.reduce(image, scale)], self._effort.confidence, pyramid)[0]
+        return [quad.moved(0, 0, scale) for quad in quads]
+
+
+def _distinct(quads: list[Q], taken: geometry.Places) -> Iterator[Q]:
+    for quad in sorted(quads, key=lambda quad: -quad.confidence):
+        if not taken.covers(quad.corners) and not taken.alike(quad.corners):
+            taken.add(quad.corners)
+            yield quad
+
+
+def _lone_symbol(image: Grey) -> Corners | None:
+    """The box around all the ink of what may be a rendered symbol, which can be too long or too fine to detect."""
+    rim = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    low, high = int(rim.min()), int(rim.max())
+    middle = (low + high) // 2
+    if high - low < 16:  # all quiet zone
+        ink = (0, low - 40) if low > 127 else (high + 40, 255)
+    elif np.count_nonzero(np.abs(rim.astype(int) - middle) < (high - low) // 4) < 0.15 * len(rim):
+        ink = (
+            (0, middle) if np.count_nonzero(rim > middle) * 2 > len(rim) else (0, 255)
+        )  # cropped into the symbol
+    else:
+        return None
+    x, y, width, height = cv2.boundingRect(cv2.inRange(image, np.array(ink[0]), np.array(ink[1])))
+    return geometry.rectangle(x, y, x + width, y + height) if min(width, height) >= 8 else None

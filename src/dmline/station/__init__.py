@@ -1,0 +1,1 @@
+"""One camera's loop, its triggers and verdicts, and what it stores."""

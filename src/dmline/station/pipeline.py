@@ -1,0 +1,91 @@
+"""Takes one frame through the tracker and the workers.
+
+A frame is finished before the next begins, so the parts found never depend on the transport or on the
+number of workers. Within a frame the jobs go out together, and several workers share them.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+
+from dmline import geometry, metrics
+from dmline.arrays import Grey
+from dmline.bus.messages import DecodeJob, DetectJob, Workers
+from dmline.config.station import StationConfig
+from dmline.detector_worker.detector import LARGEST_PX
+from dmline.effort import EFFORTS
+from dmline.lattice.reading import Outcome
+from dmline.results import Quad
+from dmline.tracker.search import Search
+from dmline.tracker.tracker import Attempt, Report, Tracker
+
+_BAND_PIXELS = 300_000  # a search with more is cut into bands for several workers
+
+
+class Pipeline:
+    def __init__(self, config: StationConfig, workers: Workers) -> None:
+        self._reader, self._camera = config.reader, config.camera
+        self._workers = workers
+        self._most_bands = config.bus.in_flight
+        self.tracker = Tracker(config.tracker, EFFORTS[config.reader.effort].search)
+        self._seconds = {
+            s: metrics.STAGE_SECONDS.labels(config.camera, s) for s in ("track", "detect", "decode")
+        }
+        self._detections, self._decodes = (
+            {outcome: counter.labels(config.camera, outcome) for outcome in ("run", "skipped")}
+            for counter in (metrics.DETECTIONS, metrics.DECODES)
+        )
+        self._searched = metrics.PIXELS.labels(config.camera)
+
+    def process(self, image: Grey, time_s: float, insist: bool, original: Grey) -> list[Report]:
+        """Raises WorkLost if a worker fails it; the tracker is then ready for the next frame."""
+        started_s = time.perf_counter()
+        searches = self.tracker.look(image, time_s, insist, original)
+        self._seconds["track"].observe(time.perf_counter() - started_s)
+        self._detections["run" if searches else "skipped"].inc()
+        self._decodes["skipped"].inc(self.tracker.followed)
+        attempts = self.tracker.choose(self._detect(image, searches) if searches else [])
+        return self.tracker.settle(self._decode(image, attempts) if attempts else [])
+
+    def _detect(self, image: Grey, searches: list[Search]) -> list[Quad]:
+        with self._seconds["detect"].time():
+            pieces = [piece for search in searches for piece in self._pieces(image, search)]
+            found = self._workers.detect([job for job, _ in pieces])
+        return [quad.moved(*place) for (_, place), quads in zip(pieces, found, strict=True) for quad in quads]
+
+    def _pieces(self, image: Grey, search: Search) -> Iterator[tuple[DetectJob, tuple[int, int, int]]]:
+        """Jobs, each with the left, top and scale that put its quads back in the frame."""
+        left, top, right, bottom = search.box
+        self._searched.inc((right - left) * (bottom - top) / image.size)
+        small = geometry.reduce(image[top:bottom, left:right], search.scale)
+        effort = self._reader.effort
+        bands = min(
+            math.ceil(small.size / _BAND_PIXELS), self._most_bands, small.shape[0] // (4 * LARGEST_PX)
+        )
+        if bands < 2:
+            yield DetectJob(small, effort, search.pyramid), (left, top, search.scale)
+            return
+        height = math.ceil((len(small) - LARGEST_PX) / bands)
+        for start in range(0, len(small) - LARGEST_PX, height):
+            band = small[start : start + height + LARGEST_PX]
+            yield DetectJob(band, effort, False), (left, top + start * search.scale, search.scale)
+        if search.pyramid:
+            step = EFFORTS[effort].pyramid
+            yield DetectJob(geometry.reduce(small, step), effort, True), (left, top, search.scale * step)
+
+    def _decode(self, image: Grey, attempts: list[Attempt]) -> list[Outcome]:
+        jobs, origins = [], []
+        for attempt in attempts:
+            corners = attempt.quad.corners
+            left, top, right, bottom = geometry.bounds(
+                corners, 0.55 * max(geometry.extent(corners)), image.shape
+            )
+            if right > left and bottom > top:
+                crop = image[top:bottom, left:right].copy()
+                quad = attempt.quad.moved(-left, -top)
+                jobs.append(DecodeJob(crop, quad, attempt.hard, self._reader.effort, self._reader.decoders))
+                origins.append((left, top))
+        self._decodes["run"].inc(len(jobs))
+        with self._seconds["decode"].time():
+            outcomes = self._workers.decode(jobs)
+        return [outcome.moved(*origin) for outcome, origin in zip(outcomes, origins, strict=True)]

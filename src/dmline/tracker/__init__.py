@@ -1,0 +1,1 @@
+"""Follows parts from frame to frame, and says what to search and decode next. No I/O."""
