@@ -30,9 +30,7 @@ def save_annotated(file: Path, found: Sequence[Located], folder: Path, name: str
         weight = 1 + max(canvas.shape) // 700
         for item in (item for item in found if item.page == page):
             points = item.corners.round().astype(np.int32)
-            cv2.polylines(
-                canvas, [points], True, _READ if isinstance(item, Code) else _UNREAD, weight, cv2.LINE_AA
-            )
+            cv2.polylines(canvas, [points], True, _READ if isinstance(item, Code) else _UNREAD, weight, cv2.LINE_AA)
             if isinstance(item, Code):
                 cv2.circle(canvas, points[0].tolist(), 3 * weight, _READ, -1, cv2.LINE_AA)
                 label = "".join(c if " " <= c <= "~" else "?" for c in item.text[:32])

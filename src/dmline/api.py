@@ -32,9 +32,7 @@ def read(
     """The codes in a file, an array (grey, BGR or BGRA) or a PIL image. docs/reading.md has the details."""
     options: dict[str, Any] = {"sizes": sizes, "polarity": polarity, "region": region, "max_codes": max_codes}
     options |= {"device": device, "model": model}
-    return examine(
-        image, effort=effort, **options, **({} if decoders is None else {"decoders": decoders})
-    ).codes
+    return examine(image, effort=effort, **options, **({} if decoders is None else {"decoders": decoders})).codes
 
 
 def examine(image: ImageLike, **options: Any) -> Findings:

@@ -27,9 +27,7 @@ class Archive:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{folder}: {error.strerror}") from None
-        self._files = deque(
-            (path, path.stat().st_size) for path in sorted(folder.glob(f"{'[0-9]' * 13}-*.png"))
-        )
+        self._files = deque((path, path.stat().st_size) for path in sorted(folder.glob(f"{'[0-9]' * 13}-*.png")))
         self._bytes = sum(size for _, size in self._files)
 
     def save(self, event: Event) -> Path:
@@ -57,9 +55,7 @@ def read_entry(path: Path) -> dict[str, Any]:
     except (OSError, KeyError, ValueError):
         raise InputError(f"{path}: not a frame from a no-read archive") from None
     if notes["format"] > FORMAT:
-        raise InputError(
-            f"{path}: archive format {notes['format']} is newer than this dmline, which reads {FORMAT}"
-        )
+        raise InputError(f"{path}: archive format {notes['format']} is newer than this dmline, which reads {FORMAT}")
     return notes["event"]
 
 
@@ -72,6 +68,4 @@ def changes(event: dict[str, Any], codes: list[Code]) -> tuple[list[Code], list[
         place = geometry.Places([np.array(event["corners"])])
         return [code for code in codes if place.covers(code.corners)], []
     before, now = {code["hex"] for code in event["codes"]}, {code.data.hex() for code in codes}
-    return [c for c in codes if c.data.hex() not in before], [
-        c for c in event["codes"] if c["hex"] not in now
-    ]
+    return [c for c in codes if c.data.hex() not in before], [c for c in event["codes"] if c["hex"] not in now]

@@ -64,18 +64,14 @@ def run_task(task: Task, files: Sequence[Path], processes: int | None = None) ->
     names = picture_names(files)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     processes = min(processes or cores, len(files)) if task.config.device == "cpu" else 1
-    if (
-        len(files) > 1
-    ):  # compiled once here rather than in each process, and left out of the first file's time
+    if len(files) > 1:  # compiled once here rather than in each process, and left out of the first file's time
         from dmline.services import Services
 
         Services(task.config.networks).warm_up()
     if processes <= 1:
         yield map(task, files, names)
         return
-    pool = ProcessPoolExecutor(
-        processes, multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    )
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn"))
     try:
         yield pool.map(task, files, names, chunksize=1 + min(len(files) // (50 * processes), 15))
     finally:

@@ -42,9 +42,7 @@ def check_up(load: Callable[[], list[StationConfig]]) -> Iterator[Finding]:
     if libdmtx.load(quiet=True):
         yield Finding("ok", "libdmtx", "installed")
     else:
-        yield Finding(
-            "note", "libdmtx", "missing, so the other decoder steps run without it", libdmtx.HOW_TO_INSTALL
-        )
+        yield Finding("note", "libdmtx", "missing, so the other decoder steps run without it", libdmtx.HOW_TO_INSTALL)
     for reader in dict.fromkeys(station.reader for station in stations):
         yield from _reader(reader)
     for bus in dict.fromkeys(station.bus for station in stations):
@@ -62,11 +60,7 @@ def check_up(load: Callable[[], list[StationConfig]]) -> Iterator[Finding]:
 def _reader(config: ReaderConfig) -> Iterator[Finding]:
     subject = "reader" if config.device == "cpu" else "GPU"
     try:
-        codes = (
-            Reader(ReaderConfig(device=config.device, model=config.model))
-            .read(rehearsal_jobs()[0].image)
-            .codes
-        )
+        codes = Reader(ReaderConfig(device=config.device, model=config.model)).read(rehearsal_jobs()[0].image).codes
     except DmlineError as error:
         yield Finding(
             "FAIL",
@@ -76,13 +70,9 @@ def _reader(config: ReaderConfig) -> Iterator[Finding]:
         )
         return
     if [code.text for code in codes] == ["dmline"]:
-        yield Finding(
-            "ok", subject, f"model {config.networks.version} reads a test symbol on {config.device}"
-        )
+        yield Finding("ok", subject, f"model {config.networks.version} reads a test symbol on {config.device}")
     else:
-        yield Finding(
-            "FAIL", subject, "a test symbol is not read", "Unset reader.model, or install dmline again."
-        )
+        yield Finding("FAIL", subject, "a test symbol is not read", "Unset reader.model, or install dmline again.")
     if config.device == "cpu":
         yield Finding("note", "GPU", "not used; `dmline doctor --device cuda` tries one")
 
@@ -94,14 +84,10 @@ def _bus(config: BusConfig) -> Iterator[Finding]:
     try:
         client = connect(config.redis.get_secret_value())
     except DmlineError as error:
-        yield Finding(
-            "FAIL", "Redis", str(error), "Start redis-server, and check the URL's host, port and password."
-        )
+        yield Finding("FAIL", "Redis", str(error), "Start redis-server, and check the URL's host, port and password.")
         return
     yield Finding("ok", "Redis", f"answers at {mask(config.redis.get_secret_value())}")
-    workers = RedisWorkers(
-        client, config.model_copy(update={"attempts": 1}), "doctor", True, threading.Event()
-    )
+    workers = RedisWorkers(client, config.model_copy(update={"attempts": 1}), "doctor", True, threading.Event())
     job = rehearsal_jobs()[0]
     probes = {
         "detector": lambda: workers.detect([DetectJob(job.image, "normal", False)]),
@@ -111,17 +97,13 @@ def _bus(config: BusConfig) -> Iterator[Finding]:
         started_s = time.perf_counter()
         try:
             probe()
-            yield Finding(
-                "ok", role, f"a worker answers in {(time.perf_counter() - started_s) * 1000:.0f} ms"
-            )
+            yield Finding("ok", role, f"a worker answers in {(time.perf_counter() - started_s) * 1000:.0f} ms")
         except WorkLost as lost:
             yield Finding("FAIL", role, f"no answer ({lost.reason})", f"Start `dmline {role} --redis URL`.")
     if count := job_workers(client):
         yield Finding("ok", "jobs", f"{count} running")
     else:
-        yield Finding(
-            "note", "jobs", "none, so scans and second looks wait", "Start `dmline jobs --redis URL`."
-        )
+        yield Finding("note", "jobs", "none, so scans and second looks wait", "Start `dmline jobs --redis URL`.")
 
 
 def _camera(config: StationConfig) -> Finding:
@@ -137,9 +119,7 @@ def _camera(config: StationConfig) -> Finding:
         open_camera = camera_connector(source, config)
         if source == "push:":  # looking would take a frame from the station
             return Finding("note", subject, "frames are pushed by another program")
-        item = next(
-            iter(open_camera() if open_camera else recorded_frames(Path(source), config.ingest.fps)), None
-        )
+        item = next(iter(open_camera() if open_camera else recorded_frames(Path(source), config.ingest.fps)), None)
         problem = item.detail if isinstance(item, Gap) else "no frame"
     except DmlineError as error:
         item, problem = None, str(error)
@@ -158,6 +138,4 @@ def _folder(subject: str, folder: Path) -> Finding:
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if existing.is_dir() and os.access(existing, os.W_OK):
         return Finding("ok", subject, f"{folder} can be written")
-    return Finding(
-        "FAIL", subject, f"{folder} cannot be written", f"Mend its permissions, or change {subject}.folder."
-    )
+    return Finding("FAIL", subject, f"{folder} cannot be written", f"Mend its permissions, or change {subject}.folder.")

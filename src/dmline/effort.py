@@ -1,6 +1,7 @@
 """What each effort spends. An effort limits work and never time, so a result does not depend on load."""
 
 from dataclasses import dataclass
+from math import inf
 from typing import Literal
 
 EffortName = Literal["fast", "normal", "thorough"]
@@ -11,16 +12,29 @@ class Effort:
     confidence: float  # the detector's least for a quad
     belief: float  # the refiner's least for the grid step
     hard_belief: float  # the refiner's least for the costlier steps
-    pyramid: int  # how many times smaller each level of a search is than the last
+    search_pixels: float  # a still is reduced 2, 4 or 8 times, to fit this
+    pyramid: int  # how many times smaller each further level of a search is than the last
+    finer_pixels: float  # a still in which nothing is found is searched twice as finely, if that fits this
+    finer_below_px: float  # and so is one with a symbol this small at the detector's scale
     retries: int  # quads of one symbol that get the costlier steps
     looks: int  # passes of the redraw network over one quad
     search: int  # unsure bits among which the gate flips pairs
+    last_match: float  # how well pixels alone must have shown a finder, to try them again after the network
+    other_belief: float  # the refiner's least for trying other extents of a quad
+    extents: int  # and how many
 
 
 EFFORTS: dict[EffortName, Effort] = {
-    "fast": Effort(confidence=0.3, belief=0.5, hard_belief=0.9, pyramid=4, retries=1, looks=1, search=0),
-    "normal": Effort(confidence=0.2, belief=0.2, hard_belief=0.5, pyramid=3, retries=1, looks=3, search=40),
-    "thorough": Effort(
-        confidence=0.07, belief=0.02, hard_belief=0.1, pyramid=2, retries=3, looks=12, search=250
+    "fast": Effort(
+        confidence=0.5, belief=0.95, hard_belief=0.998, search_pixels=3e5, pyramid=4, finer_pixels=5e4,
+        finer_below_px=12, retries=1, looks=1, search=0, last_match=0.8, other_belief=1, extents=0,
     ),
-}
+    "normal": Effort(
+        confidence=0.3, belief=0.8, hard_belief=0.95, search_pixels=inf, pyramid=3, finer_pixels=4.2e5,
+        finer_below_px=15, retries=1, looks=3, search=40, last_match=0.6, other_belief=0.99, extents=1,
+    ),
+    "thorough": Effort(
+        confidence=0.1, belief=0.1, hard_belief=0.5, search_pixels=inf, pyramid=2, finer_pixels=inf,
+        finer_below_px=inf, retries=3, looks=12, search=250, last_match=0, other_belief=0.9, extents=4,
+    ),
+}  # fmt: skip

@@ -51,11 +51,7 @@ class Event:
             "code": None,
             "picture": None,
         }
-        return (
-            always
-            | {"code": self.code and self.code.to_json()}
-            | {k: v for k, v in rest.items() if v is not None}
-        )
+        return always | {"code": self.code and self.code.to_json()} | {k: v for k, v in rest.items() if v is not None}
 
     def to_line(self) -> str:
         """JSON in ASCII, so that no payload can break a line or steer a terminal."""

@@ -8,9 +8,7 @@ from typing import Any, Literal
 Format = Literal["gs1", "digital_link", "iso15434"]
 
 _ENVELOPE_START, _RECORD_END, _ENVELOPE_END, _SEPARATOR = "[)>\x1e", "\x1e", "\x04", "\x1d"
-_DIGITAL_LINK = re.compile(
-    r"https?://[^?#]*/(0[01]|253|255|40[12]|41[457]|80(0[346]|1[0378]))/[0-9]", re.IGNORECASE
-)
+_DIGITAL_LINK = re.compile(r"https?://[^?#]*/(0[01]|253|255|40[12]|41[457]|80(0[346]|1[0378]))/[0-9]", re.IGNORECASE)
 _DATA_IDENTIFIER = re.compile(r"([0-9]{0,3}[A-Z])(.*)", re.DOTALL)
 
 
@@ -64,9 +62,7 @@ def _gs1(kind: Format, text: str) -> Fields:
     for element in elements:
         if values.setdefault(element.ai.ai, element.value) != element.value:
             errors.append(f"AI {element.ai.ai} has two different values")
-    return Fields(
-        kind, values, next((e.date for e in elements if e.ai.ai == "17"), None), next(iter(errors), None)
-    )
+    return Fields(kind, values, next((e.date for e in elements if e.ai.ai == "17"), None), next(iter(errors), None))
 
 
 def _envelope(text: str) -> Fields:

@@ -51,9 +51,7 @@ def reduce(image: Grey, factor: int) -> Grey:
         height, width = image.shape[0] // step, image.shape[1] // step
         if not height or not width:
             return np.zeros((1, 1), np.uint8)
-        image = cv2.resize(
-            image[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA
-        )
+        image = cv2.resize(image[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA)
         factor //= step
     return image
 

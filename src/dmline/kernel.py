@@ -1,13 +1,19 @@
-"""The one way in which dmline compiles a function."""
+"""How dmline compiles a function: on first use, kept on disk, and run without the GIL."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: Function) -> Function:
-    """Compiles on first use and keeps the result on disk. A kernel runs without the GIL."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)  # type: ignore[return-value]
+    return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """For the small functions in other kernels' innermost loops. They allocate nothing, and so count no references."""
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))

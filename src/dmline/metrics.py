@@ -15,39 +15,27 @@ LAST_FRAME = Gauge(
     "dmline_last_frame_timestamp_seconds", "When the last frame arrived, or the station began.", ["camera"]
 )
 RECONNECTS = Counter("dmline_camera_losses", "Times that the camera was lost.", ["camera"])
-DETECTIONS = Counter(
-    "dmline_detections", "Frames in which the detector was run, or skipped.", ["camera", "outcome"]
-)
+DETECTIONS = Counter("dmline_detections", "Frames in which the detector was run, or skipped.", ["camera", "outcome"])
 PIXELS = Counter("dmline_searched_frames", "The area searched, in whole frames.", ["camera"])
 DECODES = Counter(
     "dmline_decodes", "Quads decoded (run), and read parts followed instead (skipped).", ["camera", "outcome"]
 )
 READS = Counter("dmline_reads", "Parts read, by decoder step.", ["camera", "step"])
 VERDICTS = Counter("dmline_verdicts", "Verdicts given.", ["camera", "verdict"])
-GRADE = Histogram(
-    "dmline_print_grade", "Print quality of reads, from 0 (F) to 4 (A).", ["camera"], buckets=range(5)
-)
+GRADE = Histogram("dmline_print_grade", "Print quality of reads, from 0 (F) to 4 (A).", ["camera"], buckets=range(5))
 STAGE_SECONDS = Histogram(
     "dmline_stage_seconds", "A frame's time in each stage.", ["camera", "stage"], buckets=_SECONDS
 )
 LATENCY = Histogram(
     "dmline_latency_seconds", "From a frame's arrival to the end of its work.", ["camera"], buckets=_SECONDS
 )
-QUEUE_DEPTH = Gauge(
-    "dmline_queue_depth", "Frames or requests of this station that wait.", ["camera", "queue"]
-)
+QUEUE_DEPTH = Gauge("dmline_queue_depth", "Frames or requests of this station that wait.", ["camera", "queue"])
 QUEUE_AGE = Gauge("dmline_queue_age_seconds", "How long the oldest of them has waited.", ["camera", "queue"])
-BACKLOG = Gauge(
-    "dmline_output_backlog", "Events that a recording output has yet to deliver.", ["camera", "output"]
-)
+BACKLOG = Gauge("dmline_output_backlog", "Events that a recording output has yet to deliver.", ["camera", "output"])
 DELIVERED = Counter("dmline_output_delivered", "Events that an output delivered.", ["camera", "output"])
-RETRIES = Counter(
-    "dmline_request_retries", "Requests sent again because a worker missed its deadline.", ["role"]
-)
+RETRIES = Counter("dmline_request_retries", "Requests sent again because a worker missed its deadline.", ["role"])
 MALFORMED = Counter("dmline_malformed_messages", "Messages from Redis that were thrown away.")
-WORK_SECONDS = Histogram(
-    "dmline_work_seconds", "Computing time of a batch of jobs.", ["role"], buckets=_SECONDS
-)
+WORK_SECONDS = Histogram("dmline_work_seconds", "Computing time of a batch of jobs.", ["role"], buckets=_SECONDS)
 BUSY = Counter("dmline_worker_busy_seconds", "Time that this worker spent on requests.", ["role"])
 BATCH = Histogram("dmline_worker_batch_size", "Jobs in a batch.", ["role"], buckets=(1, 2, 4, 8, 16, 32, 64))
 WORKERS = Gauge("dmline_worker_ready", "1 while this worker is connected and taking requests.", ["role"])

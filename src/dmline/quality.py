@@ -27,12 +27,8 @@ class Quality:
 
     @property
     def grades(self) -> dict[str, str]:
-        signed = {
-            name: getattr(self, name) * (1 if limits[0] > 0 else -1) for name, limits in _LIMITS.items()
-        }
-        return {
-            name: GRADES[sum(value >= limit for limit in _LIMITS[name])] for name, value in signed.items()
-        }
+        signed = {name: getattr(self, name) * (1 if limits[0] > 0 else -1) for name, limits in _LIMITS.items()}
+        return {name: GRADES[sum(value >= limit for limit in _LIMITS[name])] for name, value in signed.items()}
 
     @property
     def grade(self) -> str:

@@ -110,17 +110,16 @@ class Reader:
             return
         if (whole := _lone_symbol(image)) is not None:
             yield Quad(whole, 1.0)
-        effort = self._config.effort
-        scale = 2 if effort != "fast" or image.size < 1e6 else 4 if image.size < 6e6 else 8
-        yield from self._search(image, scale, self._effort.pyramid)
+        effort = self._effort
+        scale = next((s for s in (2, 4) if image.size < effort.search_pixels * s * s), 8)
+        yield from self._search(image, scale, effort.pyramid)
+        # Symbols near the detector's limit suggest smaller ones. With none at all, only a small picture is worth it.
         sides = [geometry.side(found.corners) for found in (*codes, *unread)]
-        small = min(sides, default=0) < 22 * scale
-        if effort == "thorough" or (
-            small and image.size < (5e5 if effort == "normal" else 1e5) * scale**2 / 4
-        ):
-            yield from self._search(image, scale // 2, 0)
-        elif small and sides and effort == "normal":
-            yield from self._search(image, 1, 0)
+        if image.size < effort.finer_pixels * scale**2 / 4 if not sides else min(sides) < effort.finer_below_px * scale:
+            finer = self._search(image, scale // 2, 0)
+            yield from (q for q in finer if geometry.side(q.corners) < 2 * effort.finer_below_px * scale)
+        if not codes and image.size < 16 * min(image.shape) ** 2:
+            yield Quad(geometry.rectangle(0, 0, *image.shape[::-1]), 1.0)
 
     def _search(self, image: Grey, scale: int, pyramid: int) -> list[Quad]:
         quads = self._detector.detect([geometry.reduce(image, scale)], self._effort.confidence, pyramid)[0]
@@ -142,9 +141,7 @@ def _lone_symbol(image: Grey) -> Corners | None:
     if high - low < 16:  # all quiet zone
         ink = (0, low - 40) if low > 127 else (high + 40, 255)
     elif np.count_nonzero(np.abs(rim.astype(int) - middle) < (high - low) // 4) < 0.15 * len(rim):
-        ink = (
-            (0, middle) if np.count_nonzero(rim > middle) * 2 > len(rim) else (0, 255)
-        )  # cropped into the symbol
+        ink = (0, middle) if np.count_nonzero(rim > middle) * 2 > len(rim) else (0, 255)  # cropped into the symbol
     else:
         return None
     x, y, width, height = cv2.boundingRect(cv2.inRange(image, np.array(ink[0]), np.array(ink[1])))

@@ -23,9 +23,7 @@ class Located:
 
     def __post_init__(self) -> None:
         if self.corners.shape != (4, 2) or self.corners.dtype != np.float64:
-            raise ValueError(
-                f"corners must be 4 × 2 of float64, not {self.corners.shape} of {self.corners.dtype}"
-            )
+            raise ValueError(f"corners must be 4 × 2 of float64, not {self.corners.shape} of {self.corners.dtype}")
 
     def moved(self, x: float, y: float, scale: float = 1) -> Self:
         return replace(self, corners=self.corners * scale + (x, y))

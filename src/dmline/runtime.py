@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, Protocol, get_args
 
-import numpy as np
 
 from dmline.arrays import Array, Grey
 from dmline.errors import ConfigError, InputError
@@ -30,6 +29,7 @@ class OnnxNetwork:
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3  # it would mention the float weights, which it does not use
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # it keeps a plan for every input shape, without limit
         try:
@@ -40,18 +40,14 @@ class OnnxNetwork:
 
     def __call__(self, images: Sequence[Grey]) -> Sequence[Array]:
         # One at a time stays in the cache, which beats a batch on a CPU.
-        return [
-            self._session.run(None, {"grey": image[None, None].astype(np.float32)})[0][0] for image in images
-        ]
+        return [self._session.run(None, {"pixels": image[None, None]})[0][0] for image in images]
 
 
 def check_notes(path: Path, notes: Mapping[str, str]) -> None:
     if notes.get("dmline_network") != path.stem:
         raise InputError(f"{path}: not dmline's {path.stem} network")
     if notes.get("dmline_format") != MODEL_FORMAT:
-        raise InputError(
-            f"{path}: model format {notes.get('dmline_format')}, but this dmline reads {MODEL_FORMAT}"
-        )
+        raise InputError(f"{path}: model format {notes.get('dmline_format')}, but this dmline reads {MODEL_FORMAT}")
 
 
 @dataclass(frozen=True)
@@ -84,14 +80,10 @@ def _load(model: Model, name: NetworkName) -> Network:
     try:
         from dmline.torch_runtime import TorchNetwork
     except ImportError as error:
-        raise ConfigError(
-            f"device {model.device} needs {error.name}: install dmline's [torch] extra"
-        ) from None
+        raise ConfigError(f"device {model.device} needs {error.name}: install dmline's [torch] extra") from None
     return TorchNetwork(name, model.path(name), model.device)
 
 
 @cache
 def _digest(model: Model) -> str:
-    return hashlib.sha256(
-        b"".join(model.path(name).read_bytes() for name in get_args(NetworkName))
-    ).hexdigest()[:12]
+    return hashlib.sha256(b"".join(model.path(name).read_bytes() for name in get_args(NetworkName))).hexdigest()[:12]

@@ -63,7 +63,5 @@ def rehearsal_jobs() -> list[DecodeJob]:
     spoiled = sound.copy()
     spoiled[1:-1, 1:-1] = sound[-2:0:-1, 1:-1]
     quad = Quad(geometry.rectangle(16, 16, 80, 80), 1.0)
-    images = [
-        np.pad(~modules, 4, constant_values=True).repeat(4, 0).repeat(4, 1) for modules in (sound, spoiled)
-    ]
+    images = [np.pad(~modules, 4, constant_values=True).repeat(4, 0).repeat(4, 1) for modules in (sound, spoiled)]
     return [DecodeJob(image * np.uint8(255), quad, True, "normal", get_args(Step)) for image in images]

@@ -48,9 +48,7 @@ class TorchNetwork:
 
     def __call__(self, images: Sequence[Grey]) -> Sequence[Array]:
         with self._lock, torch.inference_mode():
-            return [
-                image for batch in self._batches(images) for image in self._run(batch).float().cpu().numpy()
-            ]
+            return [image for batch in self._batches(images) for image in self._run(batch).float().cpu().numpy()]
 
     def peaks(self, images: Sequence[Grey], least_logit: float) -> Sequence[Array]:
         """As `detector_worker.peaks.find_peaks` for each image, but only the peaks leave the device."""

@@ -74,9 +74,7 @@ class RedisWorkers:
     For a `live` source, work that cannot start by its deadline is given up. Otherwise it waits until `stop`.
     """
 
-    def __init__(
-        self, client: redis.Redis, config: BusConfig, camera: str, live: bool, stop: threading.Event
-    ) -> None:
+    def __init__(self, client: redis.Redis, config: BusConfig, camera: str, live: bool, stop: threading.Event) -> None:
         self._client: Any = client  # redis-py's types do not tell its synchronous results from awaitables
         self._config = config
         self._live = live
@@ -133,13 +131,9 @@ class RedisWorkers:
 
     def _has_room(self, out: dict[int, _Ticket], ticket: _Ticket) -> bool:
         queued = sum(len(other.body) for other in out.values())
-        return not out or (
-            len(out) < self._config.in_flight and queued + len(ticket.body) <= self._config.queue_bytes
-        )
+        return not out or (len(out) < self._config.in_flight and queued + len(ticket.body) <= self._config.queue_bytes)
 
-    def _round_trip(
-        self, role: Role[Job, Result], out: dict[int, _Ticket], answers: dict[int, list[Result]]
-    ) -> bool:
+    def _round_trip(self, role: Role[Job, Result], out: dict[int, _Ticket], answers: dict[int, list[Result]]) -> bool:
         """Sends what is unsent and waits briefly for replies. Says whether any came."""
         unsent = [ticket for ticket in out.values() if ticket.entry is None]
         pipe = self._client.pipeline(transaction=False)

@@ -51,9 +51,7 @@ def cause(error: BaseException) -> str:
     """Why a call failed, without the address, in which a badly escaped password can end up."""
     if isinstance(error.__context__, OSError):
         return error.__context__.strerror or str(error.__context__)
-    return (
-        type(error).__name__ if isinstance(error, redis.ConnectionError | redis.TimeoutError) else str(error)
-    )
+    return type(error).__name__ if isinstance(error, redis.ConnectionError | redis.TimeoutError) else str(error)
 
 
 def ensure_queues(client: redis.Redis, role: str) -> None:
@@ -83,9 +81,7 @@ def claim_camera(client: redis.Redis, camera: str) -> Iterator[None]:
     try:
         while not claim(_CLAIM_S):
             if time.monotonic() > deadline:
-                raise BusError(
-                    f"a station for camera {camera!r} is already running: give this one another --camera"
-                )
+                raise BusError(f"a station for camera {camera!r} is already running: give this one another --camera")
             time.sleep(0.2)
     except redis.RedisError as error:
         raise BusError(f"Redis refuses to hold the camera's name: {cause(error)}") from None

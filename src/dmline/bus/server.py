@@ -62,9 +62,7 @@ class Server(Generic[Job, Result]):
 
     def _read(self, streams: list[str], count: int, block_ms: int | None) -> dict[str, Entries]:
         # Stations repeat what is not answered, so there is no pending list and all workers share one name.
-        found = self._client.xreadgroup(
-            keys.GROUP, "any", dict.fromkeys(streams, ">"), count, block_ms, noack=True
-        )
+        found = self._client.xreadgroup(keys.GROUP, "any", dict.fromkeys(streams, ">"), count, block_ms, noack=True)
         return {stream.decode(): entries for stream, entries in found or ()}
 
     def _take(self) -> None:

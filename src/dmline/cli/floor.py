@@ -68,9 +68,7 @@ def run_lines(lines: Sequence[Line], config: Config, as_json: bool, stop: thread
                 else:
                     running -= 1
     if summary.unprinted:
-        log.error(
-            "%d events were not printed, because nothing was reading standard output", summary.unprinted
-        )
+        log.error("%d events were not printed, because nothing was reading standard output", summary.unprinted)
     if failures:
         raise failures[0]
     return not summary.bad_files
@@ -95,9 +93,7 @@ def _describe(event: Event) -> str:
     ]
     notes.append(f"{event.frames} frames" if event.frames else None)
     parts = [*(code.text for code in event.all_codes), *(f"({note})" for note in notes if note)]
-    return printable(
-        f"{time.strftime('%H:%M:%S', time.localtime(event.time))} {event.camera} {kind} {' '.join(parts)}"
-    )
+    return printable(f"{time.strftime('%H:%M:%S', time.localtime(event.time))} {event.camera} {kind} {' '.join(parts)}")
 
 
 class _Summary:

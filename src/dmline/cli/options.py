@@ -11,9 +11,7 @@ from dmline.cli.terminal import start_logging
 if TYPE_CHECKING:
     from dmline.config.loading import Settings
 
-Paths = Annotated[
-    list[Path], Argument(metavar="PATH...", help="Images, and folders of them.", readable=False)
-]
+Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Images, and folders of them.", readable=False)]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 ConfigFile = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
 Effort = Annotated[str | None, Option(help="fast, normal (the default) or thorough.")]

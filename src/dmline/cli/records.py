@@ -28,9 +28,7 @@ def journal(
     verdict: Annotated[str | None, Option(help="Only this verdict.")] = None,
     batch: Annotated[str | None, Option(help="Only this batch.")] = None,
     contains: Annotated[str | None, Option(help="Only payloads that hold this text.")] = None,
-    as_csv: Annotated[
-        bool, Option("--csv", help="Print CSV, a row for each code, instead of JSON Lines.")
-    ] = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV, a row for each code, instead of JSON Lines.")] = False,
 ) -> None:
     """Query and export a journal."""
     from dmline.station.journal import Query, search

@@ -16,9 +16,7 @@ def scan(
         list[Path],
         Argument(metavar="PATH...", help="Images, videos and folders that the workers can open too."),
     ],
-    out: Annotated[Path, Option(help="The results, as JSON Lines. A scan resumes from them.")] = Path(
-        "scan.jsonl"
-    ),
+    out: Annotated[Path, Option(help="The results, as JSON Lines. A scan resumes from them.")] = Path("scan.jsonl"),
     redis: options.Redis = None,
     effort: options.Effort = None,
     config: options.ConfigFile = None,
@@ -38,7 +36,5 @@ def scan(
             failures += [row["error"]] if "error" in row else []
     for failure in failures:
         complain(failure)
-    print(
-        f"{len(to_do) - len(failures)} scanned, {len(files) - len(to_do)} done before, {len(failures)} failed: {out}"
-    )
+    print(f"{len(to_do) - len(failures)} scanned, {len(files) - len(to_do)} done before, {len(failures)} failed: {out}")
     raise Exit(bool(failures))

@@ -12,9 +12,7 @@ from dmline.errors import ConfigError
 if TYPE_CHECKING:
     from dmline.events import Event
 
-Camera = Annotated[
-    str | None, Option(help="The camera's name, or which of the config file's cameras to run.")
-]
+Camera = Annotated[str | None, Option(help="The camera's name, or which of the config file's cameras to run.")]
 
 
 def run(
@@ -47,9 +45,7 @@ def run(
     lines = []
     for station in settings.stations():
         if not station.source:
-            raise ConfigError(
-                f"camera {station.camera} has no source: give SOURCE, or set `source` in the config file"
-            )
+            raise ConfigError(f"camera {station.camera} has no source: give SOURCE, or set `source` in the config file")
         lines.append(Line(station, station.source.get_secret_value(), settings))
     raise Exit(not run_lines(lines, settings.config(), as_json, stop))
 
@@ -61,9 +57,7 @@ def demo(
     style: Annotated[str, Option(help="print, dots, peen, etch or mixed.")] = "mixed",
     seed: Annotated[int, Option(min=0)] = 0,
     spoil: Annotated[int, Option(min=0, help="Spoil the mark of every so many parts.")] = 0,
-    pace: Annotated[
-        bool, Option(help="Run at 30 frames a second like a camera, or as fast as possible.")
-    ] = True,
+    pace: Annotated[bool, Option(help="Run at 30 frames a second like a camera, or as fast as possible.")] = True,
     as_json: options.Json = False,
     redis: options.Redis = None,
     config: options.ConfigFile = None,

@@ -27,9 +27,7 @@ def read(
     polarity: Annotated[str | None, Option(help="Report only dark or only light marks.")] = None,
     region: options.Region = None,
     max_codes: Annotated[int | None, Option(help="Stop after this many codes in an image.")] = None,
-    unread: Annotated[
-        bool, Option("--unread", help="Also list symbols that were located but not read.")
-    ] = False,
+    unread: Annotated[bool, Option("--unread", help="Also list symbols that were located but not read.")] = False,
     annotate: Annotate = None,
     processes: Processes = None,
     device: options.Device = None,
@@ -77,11 +75,7 @@ def detect(
     """Find where codes are, readable or not."""
     from dmline.batch import Task
 
-    reader = (
-        options.settings_from(config, effort=effort, region=region, device=device, model=model)
-        .config()
-        .reader
-    )
+    reader = options.settings_from(config, effort=effort, region=region, device=device, model=model).config().reader
 
     def rows(result: "Result") -> "Iterator[list[object]]":
         for quad in result.quads:

@@ -34,9 +34,7 @@ def print_table(headings: list[str], rows: list[list[object]]) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    table = Table(
-        *(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, show_edge=False
-    )
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, show_edge=False)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 100_000).print(table)
@@ -73,9 +71,7 @@ class _Lines(logging.Handler):
 
 
 def start_logging(form: str) -> None:
-    logging.basicConfig(
-        level=logging.WARNING, format="%(message)s", handlers=[_Lines(form == "json")], force=True
-    )
+    logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[_Lines(form == "json")], force=True)
     logging.getLogger("dmline").setLevel(logging.INFO)
 
 

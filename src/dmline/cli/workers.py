@@ -18,9 +18,7 @@ def detector(
     redis: options.Redis = None,
     device: options.Device = None,
     model: options.Model = None,
-    batch: Annotated[
-        int | None, Option(min=1, help="Requests taken at once: 1 on a CPU, 64 on a GPU.")
-    ] = None,
+    batch: Annotated[int | None, Option(min=1, help="Requests taken at once: 1 on a CPU, 64 on a GPU.")] = None,
     metrics_port: options.MetricsPort = None,
     config: options.ConfigFile = None,
     log: options.Log = None,

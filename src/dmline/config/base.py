@@ -9,9 +9,7 @@ from dmline.errors import ConfigError
 
 Model = TypeVar("Model", bound=BaseModel)
 
-Listed = BeforeValidator(
-    lambda value: [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-)
+Listed = BeforeValidator(lambda value: [part.strip() for part in value.split(",")] if isinstance(value, str) else value)
 Pixel = Annotated[int, Field(ge=0)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
@@ -28,11 +26,7 @@ def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
     except ValidationError as error:
         problems = [
             f"{'.'.join(map(str, e['loc'])) or 'settings'}: "
-            + (
-                "unknown setting"
-                if e["type"] == "extra_forbidden"
-                else e["msg"].removeprefix("Value error, ")
-            )
+            + ("unknown setting" if e["type"] == "extra_forbidden" else e["msg"].removeprefix("Value error, "))
             for e in error.errors()
         ]
         raise ConfigError("; ".join(problems)) from None

@@ -42,9 +42,7 @@ class Settings:
             shared = {k: v for k, v in base.items() if k in StationConfig.model_fields}
             given = {k: v for k, v in overrides.items() if k in StationConfig.model_fields}
             try:
-                stations.append(
-                    validated(StationConfig, reduce(_merged, [shared, own, given, {"camera": name}]))
-                )
+                stations.append(validated(StationConfig, reduce(_merged, [shared, own, given, {"camera": name}])))
             except ConfigError as error:
                 raise ConfigError(f"cameras.{name}.{error}") from None
         return stations
@@ -67,16 +65,11 @@ class Settings:
         }
         dotted |= {name: value for name, value in self.flags.items() if value is not None}
         trees = (
-            reduce(lambda inner, key: {key: inner}, name.split(".")[::-1], value)
-            for name, value in dotted.items()
+            reduce(lambda inner, key: {key: inner}, name.split(".")[::-1], value) for name, value in dotted.items()
         )
         return reduce(_merged, trees, {})
 
 
 def _merged(under: Tree, over: Tree) -> Tree:
-    both = {
-        k: _merged(under[k], v)
-        for k, v in over.items()
-        if isinstance(v, dict) and isinstance(under.get(k), dict)
-    }
+    both = {k: _merged(under[k], v) for k, v in over.items() if isinstance(v, dict) and isinstance(under.get(k), dict)}
     return under | over | both

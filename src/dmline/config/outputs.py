@@ -30,12 +30,8 @@ class MqttOutput(Section):
     username: str | None = Field(None, description="The user name.")
     password: SecretStr | None = Field(None, description="The password.")
     tls: bool = Field(False, description="Use TLS, checked against the system's certificates.")
-    topic: str = Field(
-        "dmline/{camera}/events", pattern=r"^[^#+]+$", description="`{camera}` stands for its name."
-    )
-    trigger_topic: str | None = Field(
-        None, description="Any message here is a trigger, unless it is retained."
-    )
+    topic: str = Field("dmline/{camera}/events", pattern=r"^[^#+]+$", description="`{camera}` stands for its name.")
+    trigger_topic: str | None = Field(None, description="Any message here is a trigger, unless it is retained.")
 
 
 class ControllerOutput(Section):
@@ -46,15 +42,11 @@ class ControllerOutput(Section):
 
 class TcpOutput(ControllerOutput):
     kind: Literal["tcp_server", "tcp_client"] = Field(description="Sends one text frame for each verdict.")
-    template: str = Field(
-        "{text}", description=f"Fields: {', '.join(f'`{{{name}}}`' for name in TEMPLATE_FIELDS)}."
-    )
+    template: str = Field("{text}", description=f"Fields: {', '.join(f'`{{{name}}}`' for name in TEMPLATE_FIELDS)}.")
     prefix: str = Field("", description="Starts each frame.")
     suffix: str = Field("\r\n", min_length=1, description="Ends each frame, and each command.")
     separator: str = Field(",", min_length=1, description="Stands between several codes.")
-    no_read: str = Field(
-        "NOREAD", min_length=1, description="`{text}` for a no-read. Other failures give their name."
-    )
+    no_read: str = Field("NOREAD", min_length=1, description="`{text}` for a no-read. Other failures give their name.")
     heartbeat: str = Field("HEARTBEAT", min_length=1, description="The frame sent on an idle link.")
     heartbeat_s: float | None = Field(None, gt=0, description="How often. Unset: never.")
     trigger: str | None = Field(None, min_length=1, description="The command that is a trigger.")
@@ -63,15 +55,11 @@ class TcpOutput(ControllerOutput):
     def _template_is_known(self) -> Self:
         for _, name, spec, conversion in Formatter().parse(self.template):
             if name is not None and (name not in TEMPLATE_FIELDS or spec or conversion):
-                raise ValueError(
-                    f"the template's field {name!r} is not a plain one of {', '.join(TEMPLATE_FIELDS)}"
-                )
+                raise ValueError(f"the template's field {name!r} is not a plain one of {', '.join(TEMPLATE_FIELDS)}")
         if "%" in self.prefix + self.suffix + self.separator or any(
             mark and not mark.strip("0123456789ABCDEF") for mark in (self.prefix, self.suffix, self.separator)
         ):
-            raise ValueError(
-                "prefix, suffix and separator may not hold % or be only hex digits, which escapes use"
-            )
+            raise ValueError("prefix, suffix and separator may not hold % or be only hex digits, which escapes use")
         return self
 
 
@@ -80,9 +68,7 @@ class ModbusOutput(ControllerOutput):
     trigger: bool = Field(False, description="Writing 1 to coil 0 is a trigger.")
 
 
-Output = Annotated[
-    RedisOutput | WebhookOutput | MqttOutput | TcpOutput | ModbusOutput, Field(discriminator="kind")
-]
+Output = Annotated[RedisOutput | WebhookOutput | MqttOutput | TcpOutput | ModbusOutput, Field(discriminator="kind")]
 
 
 def takes_triggers(output: Output) -> bool:

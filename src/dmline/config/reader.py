@@ -28,20 +28,14 @@ class ReaderConfig(Section):
     sizes: Annotated[tuple[Annotated[str, AfterValidator(_known_size)], ...], Listed] = Field(
         (), description="Report only these sizes, such as `16x16`. Empty means all."
     )
-    polarity: Polarity | Literal["any"] = Field(
-        "any", description="Report only `dark` or only `light` marks."
-    )
+    polarity: Polarity | Literal["any"] = Field("any", description="Report only `dark` or only `light` marks.")
     region: Annotated[tuple[Pixel, Pixel, Pixel, Pixel] | None, Listed] = Field(
         None, description="Look only within left, top, right, bottom, in pixels."
     )
     max_codes: int | None = Field(None, ge=1, description="Stop reading a still image after this many codes.")
-    device: str = Field(
-        "cpu", pattern=r"^(cpu|cuda(:\d+)?)$", description="Where networks run: `cpu` or `cuda`."
-    )
+    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$", description="Where networks run: `cpu` or `cuda`.")
 
-    model: Path | None = Field(
-        None, description="A folder of networks from `dmline train`. Unset: the shipped ones."
-    )
+    model: Path | None = Field(None, description="A folder of networks from `dmline train`. Unset: the shipped ones.")
 
     @model_validator(mode="after")
     def _region_has_area(self) -> Self:

@@ -32,17 +32,11 @@ class Rules(Section):
     )
     grid: Grid | None = Field(None, description="Regions laid out as a rack.")
     text: str | None = Field(None, description="The exact text that each code must have.")
-    pattern: re.Pattern[str] | None = Field(
-        None, description="A regular expression that the whole text must match."
-    )
+    pattern: re.Pattern[str] | None = Field(None, description="A regular expression that the whole text must match.")
     gtin: str | None = Field(None, pattern=r"^([0-9]{8}|[0-9]{12,14})$", description="The GTIN, AI 01.")
     lot: str | None = Field(None, description="The lot, AI 10.")
-    expiry: date | None = Field(
-        None, description="The expiry date, AI 17. Day 00 means the month's last day."
-    )
-    unique: bool = Field(
-        False, description="A serial (GTIN and AI 21, or else the payload) may pass once a batch."
-    )
+    expiry: date | None = Field(None, description="The expiry date, AI 17. Day 00 means the month's last day.")
+    unique: bool = Field(False, description="A serial (GTIN and AI 21, or else the payload) may pass once a batch.")
 
     @model_validator(mode="after")
     def _regions_are_simple(self) -> Self:

@@ -12,9 +12,7 @@ from dmline.config.rules import Rules
 
 
 class IngestConfig(Section):
-    fps: float = Field(
-        30, gt=0, description="The rate of frames that carry no time, such as a folder of images."
-    )
+    fps: float = Field(30, gt=0, description="The rate of frames that carry no time, such as a folder of images.")
     pace: bool = Field(False, description="Play a file at its own rate, as a live camera.")
     loop: bool = Field(False, description="Start a file again when it ends.")
     buffer_bytes: int = Field(64_000_000, gt=0, description="Live frames that may wait; the oldest go first.")
@@ -25,23 +23,15 @@ class IngestConfig(Section):
 class TrackerConfig(Section):
     skip: bool = Field(True, description="Follow read parts instead of detecting and decoding them again.")
     pool: bool = Field(True, description="Add up an unread mark's evidence over frames.")
-    forget_s: float = Field(
-        1.0, gt=0, description="How long a part may go unseen with nothing to show where it is."
-    )
-    sweep_s: float = Field(
-        0.5, gt=0, description="The longest time between searches of a whole moving picture."
-    )
+    forget_s: float = Field(1.0, gt=0, description="How long a part may go unseen with nothing to show where it is.")
+    sweep_s: float = Field(0.5, gt=0, description="The longest time between searches of a whole moving picture.")
 
 
 class BusConfig(Section):
-    redis: SecretStr | None = Field(
-        None, description="A `redis://` or `rediss://` URL. Unset: work in-process."
-    )
+    redis: SecretStr | None = Field(None, description="A `redis://` or `rediss://` URL. Unset: work in-process.")
     deadline_s: float = Field(2.0, gt=0, description="How long a worker may hold a request.")
     attempts: int = Field(3, ge=1, description="How often a request is sent before its frame is given up.")
-    in_flight: int = Field(
-        4, ge=1, description="Requests that a station may have queued, and so workers it can use."
-    )
+    in_flight: int = Field(4, ge=1, description="Requests that a station may have queued, and so workers it can use.")
     queue_bytes: int = Field(
         16_000_000, gt=0, description="Bytes that a station may have queued, past its first request."
     )
@@ -56,9 +46,7 @@ class JournalConfig(Section):
         None,
         description="Holds `CAMERA.sqlite`. Unset: no journal, or `~/.local/state/dmline` if there are outputs.",
     )
-    keep: int = Field(
-        1_000_000, ge=1, description="Events kept once delivered. Undelivered ones may reach twice this."
-    )
+    keep: int = Field(1_000_000, ge=1, description="Events kept once delivered. Undelivered ones may reach twice this.")
 
 
 class ArchiveConfig(Section):
@@ -78,9 +66,7 @@ class StationConfig(Section):
     rules: Rules = Rules()
     journal: JournalConfig = JournalConfig()
     archive: ArchiveConfig = ArchiveConfig()
-    outputs: dict[Name, Output] = Field(
-        {}, description="Outputs by name. The journal tracks delivery by that name."
-    )
+    outputs: dict[Name, Output] = Field({}, description="Outputs by name. The journal tracks delivery by that name.")
 
     @model_validator(mode="after")
     def _triggers_agree(self) -> Self:
@@ -102,9 +88,7 @@ class MetricsConfig(Section):
 class WebConfig(Section):
     port: Port | None = Field(None, description="Serves the live page; 0 picks a free port. Unset: off.")
     host: str = Field("127.0.0.1", description="The address to listen on.")
-    token: SecretStr | None = Field(
-        None, description="Needed to see the page. Unset, off loopback: a random one."
-    )
+    token: SecretStr | None = Field(None, description="Needed to see the page. Unset, off loopback: a random one.")
 
 
 class Config(StationConfig):

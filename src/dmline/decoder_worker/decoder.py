@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from dmline import geometry
 from dmline.arrays import Grey
-from dmline.decoder_worker.grid import grid_readings
+from dmline.decoder_worker.grid import direct_readings, grid_readings
 from dmline.decoder_worker.learned import learned_readings
 from dmline.decoder_worker.libdmtx import libdmtx_readings
-from dmline.decoder_worker.refiner import refine
+from dmline.decoder_worker.refiner import other_extents, refine
 from dmline.effort import Effort
 from dmline.lattice.reading import Outcome, Reading
 from dmline.results import Code, Quad, Reason, Step, Unread
@@ -16,8 +16,8 @@ from dmline.runtime import Model
 from dmline.symbol.message import MessageError
 
 MOST_GRIDS = 100  # that one quad may bring to the gate; the false-accept budget rests on it
-_PLAIN_MATCH, _SEARCH_MATCH = 0.45, 0.6  # how well the finder must match to earn each kind of repair
-_TRUSTED = 0.75  # a quad this confident is tried as it is, before the refiner
+_PLAIN_MATCH, _SEARCH_MATCH = 0.3, 0.55  # how well the finder must match to earn each kind of repair
+_TRUSTED = 0.97  # a quad this confident is tried as it is, before the refiner
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,12 @@ class Decoder:
         try:
             if quad.confidence >= _TRUSTED and (code := attempt.first(self._cheap(image, quad))):
                 return Outcome(code)
-            quad = refine(self.model.network("refiner"), image, quad)
+            quad = refine(self.model.network("refiner"), image, quad, self.effort.belief / 8)
             if quad.confidence < self.effort.belief:
                 return Outcome()
             code = attempt.first(self._cheap(image, quad))
             if not code and quad.confidence >= self.effort.hard_belief and (not is_worth or is_worth(quad)):
-                code = attempt.first(self._costly([image, *colours], quad)) or attempt.last_resort()
+                code = attempt.first(self._costly([image, *colours], quad, attempt)) or attempt.last_resort()
         except MessageError:
             return Outcome(unread=Unread(quad.corners, quad.confidence, "bad_message"))
         if code:
@@ -52,16 +52,29 @@ class Decoder:
         reason: Reason = "past_repair" if best else "no_finder"
         return Outcome(unread=Unread(quad.corners, quad.confidence, reason), reading=best)
 
-    def _cheap(self, image: Grey, quad: Quad) -> Iterable[Reading]:
-        return grid_readings(image, quad.corners, False) if "grid" in self.steps else ()
+    def _cheap(self, image: Grey, quad: Quad) -> Iterator[Reading]:
+        if "grid" in self.steps:
+            yield from direct_readings(image, quad.corners)
+            yield from grid_readings(image, quad.corners, False)
 
-    def _costly(self, views: list[Grey], quad: Quad) -> Iterator[Reading]:
-        if "libdmtx" in self.steps:
-            yield from libdmtx_readings(views[0], quad.corners)
+    def _costly(self, views: list[Grey], quad: Quad, attempt: "_Attempt") -> Iterator[Reading]:
+        image, effort = views[0], self.effort
         if "learned" in self.steps:
-            yield from learned_readings(self.model.network("redraw"), views, quad.corners, self.effort.looks)
-        if "grid" in self.steps and geometry.side(quad.corners) > 30:
-            yield from grid_readings(views[0], quad.corners, True)
+            yield from learned_readings(self.model.network("redraw"), views, quad.corners, effort.looks)
+        if any(
+            pool.count > 1 and pool.finder_match() > 0.97 and abs(pool.evidence).mean() > 0.9 for pool in attempt.pools
+        ):
+            return  # it is plain to see, and past repair
+        # After the network, the other steps are worth their time only where pixels alone showed a finder.
+        if "learned" not in self.steps or attempt.plain_match > effort.last_match:
+            if "grid" in self.steps:
+                yield from grid_readings(image, quad.corners, True)
+            if "libdmtx" in self.steps:
+                yield from libdmtx_readings(image, quad.corners)
+        if "learned" in self.steps and quad.confidence > effort.other_belief and geometry.side(quad.corners) > 48:
+            for other in other_extents(self.model.network("refiner"), image, quad, effort.extents):
+                yield from self._cheap(image, other)
+                yield from learned_readings(self.model.network("redraw"), views, other.corners, 1 + effort.looks // 3)
 
 
 @dataclass
@@ -70,6 +83,7 @@ class _Attempt:
 
     search: int
     grids: int = 0
+    plain_match: float = 0.0
     pools: list[Reading] = field(default_factory=list)
     plain: Reading | None = None  # the best that came straight from the pixels
 
@@ -88,12 +102,14 @@ class _Attempt:
 
     def _offer(self, reading: Reading) -> Code | None:
         match = reading.finder_match()
+        if reading.step != "learned":
+            self.plain_match = max(self.plain_match, match)
         if match < _PLAIN_MATCH:
             return None
         if (code := self._gate(reading, 0)) or match < _SEARCH_MATCH:
             return code
         if reading.step != "learned":
-            if not self.plain or match >= self.plain.finder_match():
+            if match == self.plain_match:
                 self.plain = reading
             return None
         if self.search and (code := self._gate(reading, self.search)):

@@ -8,6 +8,7 @@ from dmline.lattice.mesh import ACROSS, DOWN, FIRST, SCORE, SLIDE_U, SLIDE_V, SW
 from dmline.lattice.sampling import UnitMap, ink, span_px, to_image, unit_map
 
 _MAX_STRETCH = 3.2  # of a module, which is how it looks from 72 degrees to one side
+_FINE = 5  # samples a module, when the spacing is uneven
 
 
 @kernel
@@ -23,57 +24,77 @@ def _rim(image: Grey, m: UnitMap, bow: float, depth: float, dark: bool, levels: 
 
 
 @kernel
-def _beat(levels: Array, count: int, modules: int, slide: float, swell: float) -> float:
-    """How far even modules stand above odd ones."""
-    total = 0.0
+def _uneven_beat(levels: Array, modules: int, sign: float) -> tuple[float, float, float]:
+    """The strongest beat of a finely sampled timing side, and the slide and swell that give it."""
+    count, unit, steps = _FINE * modules, 0.4 / modules, min(1 + modules // 7, 6)
+    places = np.zeros((3, modules))
     for i in range(modules):
-        level = levels[min(max(int(spaced((i + 0.5) / modules, slide, swell) * count), 0), count - 1)]
-        total += -level if i & 1 else level
-    return 2 * total / modules
+        t = (i + 0.5) / modules
+        places[0, i] = t * count
+        places[1, i], places[2, i] = (spaced(t, unit, 0.0) - t) * count, (spaced(t, 0.0, unit) - t) * count
+    best, best_slide, best_swell = -255.0, 0, 0
+    for slide in range(-steps, steps + 1):
+        for swell in range(-(steps // 2), 2 * steps + 1):
+            total = 0.0
+            for i in range(modules):
+                place = places[0, i] + slide * places[1, i] + swell * places[2, i]
+                total = levels[np.uint64(min(max(place, 0.0), count - 1.0))] - total
+            beat = -2 * sign * total / modules * (1 - 0.025 * (abs(slide) + abs(swell)))
+            if beat > best:
+                best, best_slide, best_swell = beat, slide, swell
+    return best, best_slide * unit, best_swell * unit
 
 
 @kernel
 def guess_grids(image: Grey, quad: Corners, bows: Array, shapes: Array, dark: bool, bent: bool) -> Array:
     """One guess for each of `shapes` (modules along the quad's first side, and along its second).
 
-    The score is in grey levels: the beat of the two timing sides, plus how much more ink the L's sides hold.
-    When `bent`, each timing side may be unevenly spaced.
+    The score is in grey levels: the beat of the two timing sides (how far marked modules stand above blank
+    ones), plus how much more ink the L's sides hold. A flawless pattern ends the search. When `bent`, the
+    timing sides may be unevenly spaced.
     """
     guesses = np.zeros((len(shapes), 8))
-    levels = np.zeros(5 * 144)
-    means = np.zeros(4)
-    beats = np.zeros((2, 4, 3))  # for a side that starts marked or blank: beat, slide, swell
+    levels = np.zeros(_FINE * 144)
+    means, beats, spreads = np.zeros(4), np.zeros(4), np.zeros(4)
     maps = unit_map(quad, 0), unit_map(quad, 1), unit_map(quad, 2), unit_map(quad, 3)
     width_px, height_px = span_px(quad, 0), span_px(quad, 1)
     for index in range(len(shapes)):
-        pitch_x, pitch_y = width_px / shapes[index, 0], height_px / shapes[index, 1]
-        if not 0.9 < min(pitch_x, pitch_y) > max(pitch_x, pitch_y) / _MAX_STRETCH:
+        across, down = shapes[index, 0], shapes[index, 1]
+        narrow, broad = min(width_px / across, height_px / down), max(width_px / across, height_px / down)
+        stretch = _MAX_STRETCH if across == down or not bent else 1.8
+        if not (1.8 if bent else 0.9) < narrow > broad / stretch:
             continue
         for side in range(4):
-            modules = shapes[index, side & 1]
-            count = modules * (5 if bent else 1)
-            depth = 0.5 / shapes[index, 1 - (side & 1)]
-            means[side] = _rim(image, maps[side], bows[side], depth, dark, levels, count)
-            beats[0, side, 0] = beats[1, side, 0] = -255
-            steps = min(1 + modules // 7, 6) if bent else 0
-            for slide in range(-steps, steps + 1):
-                for swell in range(-(steps // 2), 2 * steps + 1 - steps // 2):
-                    unit = 0.4 / modules
-                    beat = _beat(levels, count, modules, slide * unit, swell * unit)
-                    beat *= 1 - 0.03 * (abs(slide) + abs(swell))
-                    for blank in range(2):
-                        if beat > beats[blank, side, 0]:
-                            beats[blank, side, 0] = beat
-                            beats[blank, side, 1], beats[blank, side, 2] = slide * unit, swell * unit
-                        beat = -beat
-        for first in range(4):
-            top, right = first, (first + 1) & 3
-            solid = (means[(first + 2) & 3] + means[(first + 3) & 3] - means[top] - means[right]) / 2
-            score = (beats[0, top, 0] + beats[1, right, 0]) / 2 + 0.5 * solid
-            guess = guesses[index]
+            modules, depth = (down, 0.5 / across) if side & 1 else (across, 0.5 / down)
+            means[side] = _rim(image, maps[side], bows[side], depth * (0.55 if bent else 1), dark, levels, modules)
+            beat = square = 0.0
+            for i in range(modules):
+                beat = levels[i] - beat
+                square += (levels[i] - means[side]) ** 2
+            beats[side], spreads[side] = -2 * beat / modules, 2 * (square / modules) ** 0.5
+        guess, solid = guesses[index], 0.0
+        for top in range(4):
+            right = (top + 1) & 3
+            heavier = (means[(top + 2) & 3] + means[(top + 3) & 3] - means[top] - means[right]) / 2
+            score = (beats[top] - beats[right]) / 2 * (0.3 if bent else 1) + 0.5 * heavier
             if score > guess[SCORE]:
-                guess[SCORE], guess[FIRST] = score, first
-                guess[ACROSS], guess[DOWN] = shapes[index, top & 1], shapes[index, right & 1]
-                guess[SLIDE_U], guess[SWELL_U] = beats[0, top, 1], beats[0, top, 2]
-                guess[SLIDE_V], guess[SWELL_V] = beats[1, right, 1], beats[1, right, 2]
+                guess[SCORE], guess[FIRST], solid = score, top, heavier
+        top = int(guess[FIRST])
+        right = (top + 1) & 3
+        guess[ACROSS], guess[DOWN] = (down, across) if top & 1 else (across, down)
+        if bent and solid > 0:
+            cols, rows = int(guess[ACROSS]), int(guess[DOWN])
+            along = beside = 0.0
+            for _ in range(2):  # on a cylinder, how deep one timing row lies depends on the other's spacing
+                depth = spaced(0.5 / rows, guess[SLIDE_V], guess[SWELL_V])
+                _rim(image, maps[top], bows[top], depth, dark, levels, _FINE * cols)
+                along, guess[SLIDE_U], guess[SWELL_U] = _uneven_beat(levels, cols, 1.0)
+                depth = 1 - spaced(1 - 0.5 / cols, guess[SLIDE_U], guess[SWELL_U])
+                _rim(image, maps[right], bows[right], depth, dark, levels, _FINE * rows)
+                beside, guess[SLIDE_V], guess[SWELL_V] = _uneven_beat(levels, rows, -1.0)
+                if guess[SWELL_V] < 0.03:
+                    break
+            guess[SCORE] = (along + beside) / 2 + 0.5 * solid
+        elif min(beats[top] / spreads[top], -beats[right] / spreads[right], 3 * solid / beats[top]) > 0.95:
+            break
     return guesses

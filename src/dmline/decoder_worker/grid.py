@@ -7,22 +7,32 @@ import numpy as np
 from dmline.arrays import Array, Corners, Grey
 from dmline.decoder_worker.finder import guess_grids
 from dmline.decoder_worker.outline import snap
+from dmline.decoder_worker.polish import polish
 from dmline.lattice.mesh import SCORE, align, place
 from dmline.lattice.reading import Reading, read_lattice
 from dmline.symbol.sizes import SIZES
 
 # Every size is tried whatever the user allows: an excluded symbol must be known for what it is.
-_SHAPES = np.array(sorted({shape for s in SIZES for shape in ((s.rows, s.cols), (s.cols, s.rows))}))
+_SHAPES = np.array(list(dict.fromkeys(shape for s in SIZES for shape in ((s.rows, s.cols), (s.cols, s.rows)))))
+_STRAIGHT = np.zeros(4)
 
 
-def lattices(image: Grey, quad: Corners, bows: Array, dark: bool, bent: bool, most: int) -> Iterator[Array]:
+def lattices(image: Grey, quad: Corners, bows: Array, dark: bool, bent: bool, most: int = 2) -> Iterator[Array]:
     """The likeliest lattices within an outline, best first."""
     guesses = guess_grids(image, quad, bows, _SHAPES, dark, bent)
     scores = guesses[:, SCORE]
-    enough = max(scores.max() * 0.72, 3)
-    for index in np.argsort(-scores, kind="stable")[:most]:
+    order = (-scores).argsort(kind="stable")[:most]
+    enough = max(scores[order[0]] * 0.72, 3)
+    for index in order:
         if scores[index] >= enough:
-            yield place(quad, bows, guesses[index])
+            yield place(*polish(image, quad, bows, guesses[index], dark) if bent else (quad, bows, guesses[index]))
+
+
+def direct_readings(image: Grey, quad: Corners) -> Iterator[Reading]:
+    """The short cut for a dark symbol whose quad is already right to within a fraction of a module."""
+    for lattice in lattices(image, quad, _STRAIGHT, True, False, 1):
+        align(image, lattice, True, 3, 5.0)
+        yield read_lattice(image, lattice, True, "grid", 0.2)
 
 
 def grid_readings(image: Grey, rough: Corners, bent: bool) -> Iterator[Reading]:
@@ -30,10 +40,10 @@ def grid_readings(image: Grey, rough: Corners, bent: bool) -> Iterator[Reading]:
         quad, bows, edge = snap(image, rough, dark, bent)
         if not edge > 0:
             continue
-        for lattice in lattices(image, quad, bows, dark, bent, 2):
+        for lattice in lattices(image, quad, bows, dark, bent):
             reading = read_lattice(image, lattice, dark, "grid")
             yield reading
-            if reading.finder_match() > 0.45:
+            if reading.finder_match() > 0.3:
                 align(image, lattice, dark, 4, 4.0)
                 yield read_lattice(image, lattice, dark, "grid", 0.3)
                 if bent:

@@ -26,6 +26,7 @@ def learned_readings(network: Network, views: list[Grey], rough: Corners, looks:
     `views` are the grey image and any colour channels; the looks take them in turn.
     """
     corners, modules = rough, 0
+    last: Reading | None = None
     for look in range(looks):
         if look:
             corners = np.roll(corners, look % 4, axis=0)[:: -1 if look % 3 == 2 else 1]
@@ -43,8 +44,8 @@ def learned_readings(network: Network, views: list[Grey], rough: Corners, looks:
         quad, bows, _ = snap(outline, layout.corners, False, True)
         best = None
         for bent in (False, True):
-            for lattice in lattices(drawing, quad, bows, False, bent, 2):
-                align(drawing, lattice, False, 6, 2.5)
+            for lattice in lattices(drawing, quad, bows, False, bent, 1 + bent):
+                align(drawing, lattice, False, 4, 2.5)
                 evidence = (sample(marks, lattice, False)[1:-1, 1:-1].astype(np.float32) - 128) / 106
                 levels = sample(patch, lattice, False)[1:-1, 1:-1]
                 dark = bool(((levels - levels.mean()) * evidence).sum() < 0)
@@ -56,7 +57,13 @@ def learned_readings(network: Network, views: list[Grey], rough: Corners, looks:
                     best = reading
             if best and best.finder_match() > 0.9:
                 break
-        if best and best.finder_match() > 0.7:
+        match = best.finder_match() if best else 0
+        if best and last and best.likeness(last.evidence) > 0.98:  # another look would see the same again
+            return
+        last = best
+        if match < (0.35, 0.6, 0.7)[min(look * 3 // looks, 2)]:  # ever more promise is needed to go on
+            return
+        if best and match > 0.8:
             corners, modules = best.corners, best.size.cols
         else:
             corners = geometry.project(to_image, quad)

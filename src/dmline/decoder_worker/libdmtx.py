@@ -28,9 +28,7 @@ def load(quiet: bool = False) -> tuple[Any, Any] | None:
         from pylibdmtx import wrapper
     except ImportError:
         if not quiet:
-            logging.getLogger(__name__).warning(
-                "libdmtx is missing, so its decoder step is off. %s", HOW_TO_INSTALL
-            )
+            logging.getLogger(__name__).warning("libdmtx is missing, so its decoder step is off. %s", HOW_TO_INSTALL)
         return None
     signature = POINTER(wrapper.DmtxRegion), POINTER(wrapper.DmtxDecode), c_int, c_int
     return wrapper, wrapper.libdmtx_function("dmtxRegionScanPixel", *signature)

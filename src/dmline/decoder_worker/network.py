@@ -16,6 +16,8 @@ class RefinerNetwork(nn.Module):
     The channels are the logit of a symbol, then its corners in units where the rough quad spans -0.5 to 0.5.
     """
 
+    side_px = 64
+
     def __init__(self) -> None:
         super().__init__()
         self.body = nn.Sequential(
@@ -24,9 +26,7 @@ class RefinerNetwork(nn.Module):
         )  # fmt: skip
         self.head = nn.Conv2d(128, 9, 1)
         nn.init.normal_(self.head.weight, std=0.003)
-        self.register_buffer(
-            "rough", self.head.weight.new_tensor([0, -1, -1, 1, -1, 1, 1, -1, 1]).view(9, 1, 1) / 2
-        )
+        self.register_buffer("rough", self.head.weight.new_tensor([0, -1, -1, 1, -1, 1, 1, -1, 1]).view(9, 1, 1) / 2)
         self.register_buffer("reach", self.head.weight.new_tensor([1] + 8 * [0.2]).view(9, 1, 1))
 
     def forward(self, grey: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ def _best_edge(
     m = unit_map(quad, side)
     lag = max(1, int(0.5 / (step * span_px(quad, side + 1)) + 0.5))
     depths = 2 * (reach + bows) + 1
-    onset = np.zeros((_STATIONS, depths + 2 * lag), np.float32)
+    onset = np.zeros((_STATIONS, depths + 2 * lag + 8), np.float32)
     for k in range(_STATIONS):
         # Uneven spacing keeps the stations from all falling on the blank modules of a timing pattern.
         t = 0.03 + 0.94 * (k + k * k * 0.381966 % 1) / _STATIONS
@@ -34,18 +34,17 @@ def _best_edge(
             onset[k, j] = rise if rise > 0 else 2 * rise
 
     best, start, end, bent = 0.0, 0.0, 0.0, 0
-    totals = np.zeros(depths, np.float32)
+    totals = np.zeros(depths + 8, np.float32)
     for curve in range(-bows, bows + 1):
         for tilt in range(-reach - 2, reach + 3):
             slack = reach - (abs(tilt) + 1) // 2
-            for j in range(2 * slack + 1):
+            for j in range(depths):
                 totals[j] = 0
             for k in range(_STATIONS):
                 t = (k + 0.5) / _STATIONS
-                first = int(reach + bows - slack + tilt * (t - 0.5) + 4 * curve * t * (1 - t) + 0.5)
-                row = onset[k, first:]
-                for j in range(2 * slack + 1):
-                    totals[j] += row[j]
+                first = np.uint64(reach + bows - slack + tilt * (t - 0.5) + 4 * curve * t * (1 - t) + 0.5)
+                for i in range(np.uint64(2 * slack + 8) // np.uint64(8) * np.uint64(8)):  # whole vectors
+                    totals[i] += onset[k, first + i]
             for j in range(2 * slack + 1):
                 moved = ((j - slack + 0.6 * curve) ** 2 + 0.25 * tilt**2 + 0.5 * curve**2) / reach**2
                 strength = totals[j] * (1 - 0.003 * reach * reach * moved)
@@ -68,7 +67,7 @@ def snap(image: Grey, rough: Corners, dark: bool, bent: bool) -> tuple[Corners, 
     for level in range(3 if max(span_px(quad, 0), span_px(quad, 1)) > 160 else 2):
         for side in range(4):
             deep_px = span_px(quad, side + 1)
-            step = max(max(deep_px, mean_px) / (70 * 3**level), 0.25) / deep_px
+            step = max(mean_px / (70 * 3**level), 0.25) / deep_px
             reach, curves = (4, 2) if level else (10, 7)
             strength, ends[side, 0], ends[side, 1], bows[side] = _best_edge(
                 image, quad, side, dark, step, reach, bows[side], curves if bent else 0

@@ -20,9 +20,7 @@ class Layout:
 
     @cached_property
     def corners(self) -> Corners:
-        return geometry.rectangle(
-            self.border_x, self.border_y, self.width - self.border_x, self.height - self.border_y
-        )
+        return geometry.rectangle(self.border_x, self.border_y, self.width - self.border_x, self.height - self.border_y)
 
 
 GLIMPSE = Layout(64, 64, 12, 12)
@@ -36,8 +34,8 @@ def rectify(image: Grey, corners: Corners, layout: Layout) -> tuple[Grey, Array]
     across, down = geometry.extent(corners)
     shrink = min(across / (layout.width - 2 * layout.border_x), down / (layout.height - 2 * layout.border_y))
     source, to_patch = image, matrix
-    if shrink >= 1.6:  # averaging first keeps fine texture from aliasing
-        step = 1 << int(shrink * 1.25).bit_length() - 1
+    if shrink >= 2:  # averaging first keeps fine texture from aliasing
+        step = 1 << int(shrink * 1.15).bit_length() - 1
         left, top, right, bottom = geometry.bounds(corners, 0.45 * max(across, down), image.shape)
         source = geometry.reduce(image[top:bottom, left:right], step)
         to_patch = matrix @ np.array([[step, 0, left], [0, step, top], [0, 0, 1]])

@@ -1,6 +1,7 @@
 """A second look at a quad, at full resolution: is it a symbol, and where exactly?"""
 
 import math
+from itertools import product
 
 import numpy as np
 
@@ -11,15 +12,14 @@ from dmline.results import Quad
 from dmline.runtime import Network
 
 _SETTLED = 0.07  # a correction below this share of a side leaves little for another pass
-_HOPELESS = 0.02
 
 
-def refine(network: Network, image: Grey, quad: Quad, passes: int = 3) -> Quad:
+def refine(network: Network, image: Grey, quad: Quad, hopeless: float = 0.1, passes: int = 3) -> Quad:
     corners, belief = quad.corners, 0.0
     for _ in range(passes):
         output = network([rectify(image, corners, GLIMPSE)[0]])[0].ravel()
         belief = 0.5 + 0.5 * math.tanh(output[0] / 2)
-        if belief < _HOPELESS:
+        if belief < hopeless:
             break
         unit = output[1:].reshape(4, 2)
         moved = geometry.project(geometry.homography(geometry.UNIT, corners), unit)
@@ -29,3 +29,21 @@ def refine(network: Network, image: Grey, quad: Quad, passes: int = 3) -> Quad:
         if np.abs(unit - geometry.UNIT).max() < _SETTLED:
             break
     return Quad(corners, belief)
+
+
+def other_extents(network: Network, image: Grey, quad: Quad, most: int) -> list[Quad]:
+    """Other places where the refiner settles when one side is first pulled out or pushed in.
+
+    A shadow can hide a part of a symbol, and lettering beside it can pass for more of it.
+    """
+    to_image = geometry.homography(geometry.UNIT, quad.corners)
+    found = []
+    for side, reach in product(range(4), (0.0, 0.85)):
+        box = np.array([-0.5, -0.5, 0.5, 0.5])
+        box[side] *= 2 * reach
+        found.append(refine(network, image, Quad(geometry.project(to_image, geometry.rectangle(*box)), 0), 0.3, 2))
+    kept = [quad]
+    for other in sorted(found, key=lambda other: -other.confidence):
+        if other.confidence > 0.9 and all(geometry.overlap(other.corners, k.corners)[0] < 0.85 for k in kept):
+            kept.append(other)
+    return kept[1 : 1 + most]

@@ -52,11 +52,7 @@ class Detector:
 def _levels(image: Grey, pyramid: int) -> Iterator[tuple[int, Grey]]:
     scale = 1
     yield scale, image
-    while (
-        pyramid > 1
-        and min(image.shape) > 16 * pyramid
-        and (min(image.shape) > LARGEST_PX or max(image.shape) > 160)
-    ):
+    while pyramid > 1 and min(image.shape) > 16 * pyramid and (min(image.shape) > LARGEST_PX or max(image.shape) > 160):
         scale, image = scale * pyramid, geometry.reduce(image, pyramid)
         yield scale, image
 

@@ -43,9 +43,7 @@ def gige_frames(name: str, timeout_s: float) -> Iterator[Item]:
             expected = number + 1
             if buffer.get_status() == aravis.BufferStatus.SUCCESS:
                 height, width = buffer.get_image_height(), buffer.get_image_width()
-                pixels = (
-                    np.frombuffer(buffer.get_data(), np.uint8, height * width).reshape(height, width).copy()
-                )
+                pixels = np.frombuffer(buffer.get_data(), np.uint8, height * width).reshape(height, width).copy()
                 yield Frame(pixels, buffer.get_system_timestamp() / 1e9)
             else:
                 yield Gap("bad_frame", 1, buffer.get_status().value_nick)

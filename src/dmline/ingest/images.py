@@ -18,9 +18,7 @@ from dmline.errors import InputError
 ImageLike: TypeAlias = str | PathLike[str] | Array | Image.Image
 
 MOST_PIXELS = 120_000_000
-SUFFIXES = frozenset(
-    [".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"]
-)
+SUFFIXES = frozenset([".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"])
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
 _PLAIN_MODES = ("L", "RGB", "RGBA", "F", "I", "I;16", "I;16B", "I;16L")
 
@@ -142,13 +140,9 @@ def _eight_bits(array: Array) -> Array:
     if not np.isfinite(high - low):
         raise InputError("the pixels hold NaN or infinity")
     full = (
-        max(high - low, 1)
-        if high < 4
-        else next((2**b - 1 for b in range(8, 17, 2) if high - low < 2**b), high - low)
+        max(high - low, 1) if high < 4 else next((2**b - 1 for b in range(8, 17, 2) if high - low < 2**b), high - low)
     )
-    return np.ascontiguousarray(
-        ((array.astype(np.float32) - low) * (255 / full) + 0.5).clip(0, 255), np.uint8
-    )
+    return np.ascontiguousarray(((array.astype(np.float32) - low) * (255 / full) + 0.5).clip(0, 255), np.uint8)
 
 
 def _writable(array: Array) -> Array:

@@ -57,9 +57,7 @@ def paced(items: Iterable[Item], stop: threading.Event) -> Iterator[Item]:
 class Buffer:
     """Drains a source on its own thread. When the station falls behind, the oldest frames go and are counted."""
 
-    def __init__(
-        self, items: Iterable[Item], config: IngestConfig, camera: str, stop: threading.Event
-    ) -> None:
+    def __init__(self, items: Iterable[Item], config: IngestConfig, camera: str, stop: threading.Event) -> None:
         self._items, self._config, self._stop = items, config, stop
         self._frames: deque[Frame] = deque()
         self._gaps: dict[str, Gap] = {}

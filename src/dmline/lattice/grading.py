@@ -34,9 +34,7 @@ def graded(code: Code, image: Grey) -> Code:
         modulation=_modulation(size, margins[1:-1, 1:-1].ravel()),
         axial_nonuniformity=2 * abs(pitch_x - pitch_y) / (pitch_x + pitch_y),
         grid_nonuniformity=float((strays * strays).sum(2).max() / (pitch_x * pitch_y)) ** 0.5,
-        fixed_pattern_damage=max(
-            np.count_nonzero(margins.take(part) <= 0) / len(part) for part in _fixed_parts(size)
-        ),
+        fixed_pattern_damage=max(np.count_nonzero(margins.take(part) <= 0) / len(part) for part in _fixed_parts(size)),
         unused_error_correction=max(0, 1 - 2 * code.worst_block_errors / (checks - checks % 2)),
         module_px=(pitch_x * pitch_y) ** 0.5,
     )
@@ -47,9 +45,7 @@ def _modulation(size: Size, margins: Array) -> float:
     """The margin that the codewords keep, setting aside as many weak ones as a grade A could spare as erasures."""
     words = margins[bit_places(size)].min(1)
     spared = int(0.38 * size.check_words / size.blocks)
-    return max(
-        0.0, min(float(np.partition(words[block], spared)[spared]) for block in interleavings(size)[0])
-    )
+    return max(0.0, min(float(np.partition(words[block], spared)[spared]) for block in interleavings(size)[0]))
 
 
 @cache

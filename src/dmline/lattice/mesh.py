@@ -6,37 +6,37 @@ A lattice is (rows + 2) × (columns + 2) × (x, y): it includes a ring of quiet 
 import numpy as np
 
 from dmline.arrays import Array, Corners, Grey
-from dmline.kernel import kernel
-from dmline.lattice.sampling import ink, to_image, unit_map
+from dmline.kernel import inlined, kernel
+from dmline.lattice.sampling import UnitMap, ink, to_image, unit_map
 
 # The columns of a guess. With the quad turned to start at FIRST, the L meets at its last corner.
 SCORE, ACROSS, DOWN, FIRST, SLIDE_U, SWELL_U, SLIDE_V, SWELL_V = range(8)
 
 
-@kernel
+@inlined
 def spaced(t: float, slide: float, swell: float) -> float:
     """Where a module `t` of the way along a side lies, if the middle has slid or, as on a cylinder, swollen."""
     return t + t * (1 - t) * (4 * slide + 10.4 * swell * (2 * t - 1))
 
 
+@inlined
+def locate(m: UnitMap, bows: Array, guess: Array, row: float, col: float) -> tuple[float, float]:
+    """The centre of one module. `m` maps the quad from the guess's first corner."""
+    first = int(guess[FIRST])
+    top, right, bottom, left = bows[first], bows[(first + 1) & 3], bows[(first + 2) & 3], bows[(first + 3) & 3]
+    u = spaced((col + 0.5) / guess[ACROSS], guess[SLIDE_U], guess[SWELL_U])
+    v = spaced((row + 0.5) / guess[DOWN], guess[SLIDE_V], guess[SWELL_V])
+    bowed_u = u + 4 * v * (1 - v) * (left * (1 - u) - right * u)
+    return to_image(m, bowed_u, v + 4 * u * (1 - u) * (top * (1 - v) - bottom * v))
+
+
 @kernel
 def place(quad: Corners, bows: Array, guess: Array) -> Array:
-    rows, cols, first = int(guess[DOWN]), int(guess[ACROSS]), int(guess[FIRST])
-    m = unit_map(quad, first)
-    top, right, bottom, left = (
-        bows[first],
-        bows[(first + 1) & 3],
-        bows[(first + 2) & 3],
-        bows[(first + 3) & 3],
-    )
-    lattice = np.zeros((rows + 2, cols + 2, 2))
-    for r in range(rows + 2):
-        v = spaced((r - 0.5) / rows, guess[SLIDE_V], guess[SWELL_V])
-        for c in range(cols + 2):
-            u = spaced((c - 0.5) / cols, guess[SLIDE_U], guess[SWELL_U])
-            bowed_u = u + 4 * v * (1 - v) * (left * (1 - u) - right * u)
-            bowed_v = v + 4 * u * (1 - u) * (top * (1 - v) - bottom * v)
-            lattice[r, c, 0], lattice[r, c, 1] = to_image(m, bowed_u, bowed_v)
+    m = unit_map(quad, int(guess[FIRST]))
+    lattice = np.zeros((int(guess[DOWN]) + 2, int(guess[ACROSS]) + 2, 2))
+    for r in range(lattice.shape[0]):
+        for c in range(lattice.shape[1]):
+            lattice[r, c, 0], lattice[r, c, 1] = locate(m, bows, guess, r - 1.0, c - 1.0)
     return lattice
 
 

@@ -19,10 +19,17 @@ def mirror(modules: Array) -> Array:
     return np.ascontiguousarray(modules[::-1, ::-1].T)
 
 
+def pattern_of(shape: tuple[int, ...]) -> Array:
+    """The fixed pattern of a grid as it is seen. One that is taller than wide is a mirror image."""
+    pattern = fixed_pattern(BY_SHAPE[min(shape), max(shape)])
+    return mirror(pattern) if shape[0] > shape[1] else pattern
+
+
 @cache
-def _pattern(shape: tuple[int, ...]) -> Array:
-    pattern = fixed_pattern(BY_SHAPE[min(shape), max(shape)]).astype(np.float32)
-    return (mirror(pattern) if shape[0] > shape[1] else pattern).ravel() / np.abs(pattern).sum()
+def _match_weights(shape: tuple[int, ...]) -> Array:
+    """Marked and blank modules weigh the same in all, or a plain dark frame would half match."""
+    pattern = pattern_of(shape).ravel()
+    return np.where(pattern > 0, 0.5 / (pattern > 0).sum(), 0.5 * pattern / (pattern < 0).sum()).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +44,7 @@ class Reading:
 
     def __post_init__(self) -> None:
         if tuple(sorted(self.evidence.shape)) not in BY_SHAPE or self.evidence.dtype != np.float32:
-            raise ValueError(
-                f"{self.evidence.shape} of {self.evidence.dtype} is not the evidence of a symbol"
-            )
+            raise ValueError(f"{self.evidence.shape} of {self.evidence.dtype} is not the evidence of a symbol")
 
     @property
     def size(self) -> Size:
@@ -47,7 +52,7 @@ class Reading:
 
     def finder_match(self) -> float:
         """1 when every finder and timing module is as it should be; 0 for noise."""
-        return float(np.sign(self.evidence).ravel() @ _pattern(self.evidence.shape))
+        return float(np.sign(self.evidence).ravel() @ _match_weights(self.evidence.shape))
 
     def likeness(self, modules: Array) -> float:
         """The cosine between this evidence and other evidence, or 0 if their shapes differ."""

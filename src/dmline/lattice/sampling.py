@@ -1,12 +1,14 @@
 """Reading an image between its pixels and through a quad's perspective."""
 
+import numpy as np
+
 from dmline.arrays import Array, Corners, Grey
-from dmline.kernel import kernel
+from dmline.kernel import inlined
 
 UnitMap = tuple[float, float, float, float, float, float, float, float]
 
 
-@kernel
+@inlined
 def ink(image: Grey, x: float, y: float, dark: bool) -> float:
     """How marked a point is, 0 to 255, by bilinear interpolation. Beyond the image nothing is marked."""
     height, width = image.shape
@@ -16,8 +18,9 @@ def ink(image: Grey, x: float, y: float, dark: bool) -> float:
     col, row = int(x), int(y)
     across, down = x - col, y - row
     if 0 < col < width and 0 < row < height:
-        upper = image[row - 1, col - 1] * (1 - across) + image[row - 1, col] * across
-        lower = image[row, col - 1] * (1 - across) + image[row, col] * across
+        r0, r1, c0, c1 = np.uint64(row - 1), np.uint64(row), np.uint64(col - 1), np.uint64(col)  # no wrap-around
+        upper = image[r0, c0] * (1 - across) + image[r0, c1] * across
+        lower = image[r1, c0] * (1 - across) + image[r1, c1] * across
         level = upper + (lower - upper) * down
         return 255 - level if dark else level
     level = 1.0 * image[min(max(int(y - 0.5), 0), height - 1), min(max(int(x - 0.5), 0), width - 1)]
@@ -25,7 +28,7 @@ def ink(image: Grey, x: float, y: float, dark: bool) -> float:
     return cover * (255 - level if dark else level)
 
 
-@kernel
+@inlined
 def unit_map(quad: Corners, first: int) -> UnitMap:
     """The homography from the unit square to the quad, with (0, 0) at corner `first` and (1, 0) at the next."""
     x0, y0 = quad[first, 0], quad[first, 1]
@@ -39,13 +42,13 @@ def unit_map(quad: Corners, first: int) -> UnitMap:
     return x1 - x0 + g * x1, x3 - x0 + h * x3, x0, y1 - y0 + g * y1, y3 - y0 + h * y3, y0, g, h
 
 
-@kernel
+@inlined
 def to_image(m: UnitMap, u: float, v: float) -> tuple[float, float]:
     scale = 1 / (m[6] * u + m[7] * v + 1)
     return (m[0] * u + m[1] * v + m[2]) * scale, (m[3] * u + m[4] * v + m[5]) * scale
 
 
-@kernel
+@inlined
 def span_px(quad: Array, side: int) -> float:
     """The mean length of a side and the one opposite."""
     total = 0.0

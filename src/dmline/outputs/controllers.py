@@ -52,9 +52,7 @@ class Controllers:
         finally:
             for link in started:
                 asyncio.run_coroutine_threadsafe(link.stop(), self._loop).result()
-            asyncio.run_coroutine_threadsafe(
-                asyncio.sleep(0.05), self._loop
-            ).result()  # lets the last frames leave
+            asyncio.run_coroutine_threadsafe(asyncio.sleep(0.05), self._loop).result()  # lets the last frames leave
             self._loop.call_soon_threadsafe(self._loop.stop)
             thread.join()
             self._loop.close()

@@ -14,9 +14,7 @@ class Framer:
         delimiters = "%" + config.prefix + config.suffix + config.separator
         delimiters += "".join(char for char in literals if not char.isalnum())
         self._plain = frozenset(range(0x20, 0x7F)) - frozenset(delimiters.encode())
-        self._failures = {verdict: verdict.upper() for verdict in get_args(Verdict)} | {
-            "no_read": config.no_read
-        }
+        self._failures = {verdict: verdict.upper() for verdict in get_args(Verdict)} | {"no_read": config.no_read}
 
     def heartbeat(self) -> bytes:
         return self._framed(self._config.heartbeat)

@@ -45,9 +45,7 @@ class ModbusLink:
         async def action(*arguments: Any) -> ExcCodes | None:
             return self._access(*arguments)
 
-        self._server = ModbusTcpServer(
-            SimDevice(0, (coils, inputs, holding, mirrored), action=action), address=address
-        )
+        self._server = ModbusTcpServer(SimDevice(0, (coils, inputs, holding, mirrored), action=action), address=address)
         await self._server.serve_forever(background=True)
 
     async def stop(self) -> None:
@@ -71,9 +69,7 @@ class ModbusLink:
         if function in _COIL_FUNCTIONS:
             if values and (address or not self._config.trigger):
                 return ExcCodes.ILLEGAL_ADDRESS
-            if (
-                values and values[0] and not registers[0] & 1
-            ):  # only a rising edge, since a PLC writes on every scan
+            if values and values[0] and not registers[0] & 1:  # only a rising edge, since a PLC writes on every scan
                 self._trigger()
         elif values:
             if address != ACKNOWLEDGE or len(values) > 1:

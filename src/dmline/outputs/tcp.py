@@ -61,18 +61,14 @@ class TcpLink:
             peer.write(frame)
             if peer.transport.get_write_buffer_size() > len(frame):
                 log.warning("a TCP peer on port %d has stopped reading, so it is cut off", self._config.port)
-                peer.get_extra_info("socket").setsockopt(
-                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
-                )
+                peer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 peer.transport.abort()
         return bool(peers)
 
     async def _talk(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         link = writer.get_extra_info("socket")
         link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        if hasattr(
-            socket, "TCP_USER_TIMEOUT"
-        ):  # or the kernel would deliver old verdicts once a cut link is mended
+        if hasattr(socket, "TCP_USER_TIMEOUT"):  # or the kernel would deliver old verdicts once a cut link is mended
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(self._config.stale_s * 1000))
         self._peers[writer] = time.monotonic()
         pending = b""
@@ -83,8 +79,7 @@ class TcpLink:
                 for command in commands:
                     if (
                         self._config.trigger
-                        and command.removeprefix(self._config.prefix.encode())
-                        == self._config.trigger.encode()
+                        and command.removeprefix(self._config.prefix.encode()) == self._config.trigger.encode()
                     ):
                         self._trigger()
         del self._peers[writer]

@@ -59,9 +59,7 @@ class Belt:
     @property
     def length_px(self) -> float:
         """How far the belt runs until its last part has left the view."""
-        return (
-            np.inf if self.parts is None else (self.parts - 1) * self.spacing_px + self.width + self.part_px
-        )
+        return np.inf if self.parts is None else (self.parts - 1) * self.spacing_px + self.width + self.part_px
 
     def frames(self) -> Iterator[Grey]:
         view = self.camera()

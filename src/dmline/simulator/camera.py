@@ -45,15 +45,11 @@ def photograph(rng: Generator, picture: Array, module_px: float, contrast: float
     noise = white_noise(rng, shape) if rng.random() < 0.6 else smooth_noise(rng, shape, rng.uniform(1.2, 2.5))
     picture = picture + noise * (contrast * wear * log_uniform(rng, 0.01, min(0.25, 0.06 * module_px)))
     if rng.random() < 0.3:
-        picture = picture + (picture - cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.8, 2))) * rng.uniform(
-            0.3, 1.5
-        )
+        picture = picture + (picture - cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.8, 2))) * rng.uniform(0.3, 1.5)
     if rng.random() < 0.4:
         picture = picture * log_uniform(rng, 0.35, 1.35)
     grey = to_grey(picture)
     if rng.random() < 0.5:
-        stored = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(90 - 60 * wear, 96))])[
-            1
-        ]
+        stored = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(90 - 60 * wear, 96))])[1]
         return np.asarray(cv2.imdecode(stored, cv2.IMREAD_GRAYSCALE))
     return grey

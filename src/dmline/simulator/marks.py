@@ -43,9 +43,7 @@ def _ink(rng: Generator, modules: Array, lettering: Array, pitch: int, wear: flo
         cells = (max(1, pitch * 0.3), 1e3)[:: rng.choice([-1, 1])]
         ink *= np.clip((rng.uniform(1, 2) - smooth_noise(rng, ink.shape, *cells)) * 3, 0, 1)
     if rng.random() < 0.5:
-        ink *= np.clip(
-            0.9 + 0.25 * wear * smooth_noise(rng, ink.shape, pitch * log_uniform(rng, 0.5, 8)), 0.2, 1
-        )
+        ink *= np.clip(0.9 + 0.25 * wear * smooth_noise(rng, ink.shape, pitch * log_uniform(rng, 0.5, 8)), 0.2, 1)
     return ink
 
 
@@ -60,9 +58,7 @@ def _etch(rng: Generator, ink: Array, pitch: int, wear: float) -> Array:
         walls = slope_x * along_x + slope_y * along_y + np.hypot(slope_x, slope_y) * steep
         field = field * rng.uniform(1 - 0.8 * wear, 1) + walls
     if rng.random() < 0.3 * wear:  # the cut wipes out the tool marks of the surface
-        field = field * rng.uniform(0.2, 1) + (1 - ink) * grain(rng, ink.shape, pitch * 0.6) * rng.uniform(
-            0.1, 0.4
-        )
+        field = field * rng.uniform(0.2, 1) + (1 - ink) * grain(rng, ink.shape, pitch * 0.6) * rng.uniform(0.1, 0.4)
     return np.clip(field, -1, 1)
 
 
@@ -120,12 +116,8 @@ def _peen(rng: Generator, strikes: Array, pitch: int, wear: float) -> Array:
         light = complex(*rng.normal(0, 0.6, 2))
         lobe = ((axis - light.real) ** 2 + (axis[:, None] - light.imag) ** 2) / rng.uniform(0.2, 0.6) ** 2
         sky += np.exp(-lobe) * rng.uniform(0.5, 2.5)
-    tilt_x, tilt_y = (
-        smooth_noise(rng, height.shape, pitch * 20) * (3 * wear * rng.random()) + 23.5 for _ in "xy"
-    )
-    lit = cv2.remap(
-        sky, tilt_x + slope_x * 12, tilt_y + slope_y * 12, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-    )
+    tilt_x, tilt_y = (smooth_noise(rng, height.shape, pitch * 20) * (3 * wear * rng.random()) + 23.5 for _ in "xy")
+    lit = cv2.remap(sky, tilt_x + slope_x * 12, tilt_y + slope_y * 12, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
     field = lit - cv2.remap(sky, tilt_x, tilt_y, cv2.INTER_LINEAR)
     field += np.minimum(height, 0) * (rng.normal(0.2, 0.4) / (radius * pitch))
     # Scaled so that even a dull sky leaves the dots visible.

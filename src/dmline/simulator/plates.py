@@ -20,9 +20,7 @@ class Plate:
     corners: Corners  # of the symbol, clockwise from its top left
 
 
-def make_plate(
-    rng: Generator, modules: Array, style: Style, pitch: int, wear: float, clutter: float
-) -> Plate:
+def make_plate(rng: Generator, modules: Array, style: Style, pitch: int, wear: float, clutter: float) -> Plate:
     """Draws at `pitch` pixels a module. `clutter` is the chance of lettering on each side."""
     border = max(4, int(0.35 * min(modules.shape)))
     padded = np.pad(modules, border)
@@ -38,14 +36,10 @@ def make_plate(
 
     label = np.zeros(shape, np.uint8)
     if shape[0] == shape[1] and rng.random() < 0.3:
-        cv2.circle(
-            label, (shape[1] // 2, shape[0] // 2), int((right - left) * rng.uniform(0.72, 0.85)), 1, -1
-        )
+        cv2.circle(label, (shape[1] // 2, shape[0] // 2), int((right - left) * rng.uniform(0.72, 0.85)), 1, -1)
     else:
         even = clutter and rng.random() < 0.3
-        widths = (
-            np.full(4, rng.uniform(0.7, 2)) if even else np.exp(rng.uniform(-1 if clutter else 1, 2.3, 4))
-        )
+        widths = np.full(4, rng.uniform(0.7, 2)) if even else np.exp(rng.uniform(-1 if clutter else 1, 2.3, 4))
         quiet = np.minimum(pitch * widths, left - 1).astype(int)
         label[top - quiet[0] : bottom + quiet[1], left - quiet[2] : right + quiet[3]] = 1
     layers[..., LABEL] = label
@@ -90,7 +84,7 @@ def bend(plate: Plate, arc_rad: float, bows: Array, across: bool = True) -> Plat
     v = ((np.arange(height, dtype=np.float32) + 0.5 - top) * 2 / (bottom - top) - 1)[:, None]
 
     def unwrap(t: Array) -> Array:
-        half = max(arc_rad / 2, 1e-3)
+        half = max(float(arc_rad) / 2, 1e-3)
         seen = t * float(np.sin(half))
         return np.arcsin(np.clip(seen, -1, 1)) / half + np.float32(1e3) * (np.abs(seen) > 1)
 
@@ -101,9 +95,7 @@ def bend(plate: Plate, arc_rad: float, bows: Array, across: bool = True) -> Plat
     return replace(plate, layers=cv2.remap(plate.layers, x, y, cv2.INTER_LINEAR))
 
 
-def put(
-    picture: Array, plate: Plate, corners: Corners, gain: float, label_level: float | None = None
-) -> None:
+def put(picture: Array, plate: Plate, corners: Corners, gain: float, label_level: float | None = None) -> None:
     """Marks a float picture (0 to 1) in place.
 
     `gain` scales the contrast; a negative one inverts it. With a `label_level` the mark lies on a label
@@ -134,9 +126,5 @@ def pose(rng: Generator, shape: tuple[int, ...], side: float, centre: Array, ske
     corners = geometry.UNIT / (1 + geometry.UNIT @ np.clip(rng.normal(0, 0.12 * skew, (2, 1)), -0.3, 0.3))
     corners *= side * stretch, side / stretch
     corners[:, 0] += corners[:, 1] * rng.normal(0, 0.15 * skew)
-    angle = (
-        rng.uniform(0, 2 * np.pi)
-        if rng.random() < 0.55
-        else rng.integers(4) * np.pi / 2 + rng.normal(0, 0.06)
-    )
+    angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.55 else rng.integers(4) * np.pi / 2 + rng.normal(0, 0.06)
     return corners @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) + centre

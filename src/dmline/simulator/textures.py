@@ -47,9 +47,7 @@ def grain(rng: Generator, shape: tuple[int, ...], scale: float) -> Array:
         stretch = np.array([[1 / cell], [1 / (cell * log_uniform(rng, 4, 60))]])
         turn = np.array([[np.cos(angle), np.sin(angle), 0], [-np.sin(angle), np.cos(angle), 0]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return 1.3 * cv2.warpAffine(
-            streaks, turn * stretch, shape[::-1], flags=flags, borderMode=cv2.BORDER_WRAP
-        )
+        return 1.3 * cv2.warpAffine(streaks, turn * stretch, shape[::-1], flags=flags, borderMode=cv2.BORDER_WRAP)
     y, x = np.arange(shape[0], dtype=np.float32)[:, None], np.arange(shape[1], dtype=np.float32)
     cos, sin = (float(2.5 / cell * f(angle)) for f in (np.cos, np.sin))
     ridges = np.sin(x * cos + y * sin + smooth_noise(rng, shape, cell * 20) * rng.uniform(0, 2))
@@ -58,9 +56,7 @@ def grain(rng: Generator, shape: tuple[int, ...], scale: float) -> Array:
     return ridges * (1.2 + 0.4 * smooth_noise(rng, shape, cell * 5))
 
 
-def write(
-    rng: Generator, canvas: Array, left: float, top: float, height: float, lines: int, chars: int
-) -> None:
+def write(rng: Generator, canvas: Array, left: float, top: float, height: float, lines: int, chars: int) -> None:
     """Writes random lines of text at full brightness on a uint8 canvas."""
     alphabet = _ALPHABETS[rng.integers(len(_ALPHABETS))]
     font = int(rng.choice([0, 2, 3, 4])) | (cv2.FONT_ITALIC if rng.random() < 0.1 else 0)

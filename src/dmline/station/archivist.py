@@ -71,9 +71,7 @@ class Archivist:
             except OSError as error:
                 log.error("a no-read's frame cannot be saved: %s", error)
             except redis.RedisError as error:
-                log.warning(
-                    "second looks are lost, but `dmline replay` can make up for them: %s", cause(error)
-                )
+                log.warning("second looks are lost, but `dmline replay` can make up for them: %s", cause(error))
                 self._looking.clear()
 
     def _keep(self, event: Event) -> None:
@@ -82,18 +80,14 @@ class Archivist:
             return
         reader = self._config.reader.model_dump(mode="json", exclude={"max_codes"})
         if event.type == "no_read" and event.corners is not None and event.picture is not None:
-            reader["region"] = geometry.bounds(
-                event.corners, geometry.side(event.corners), event.picture.shape
-            )
+            reader["region"] = geometry.bounds(event.corners, geometry.side(event.corners), event.picture.shape)
         arguments = base64.b64encode(path.read_bytes()).decode(), reader
         event = replace(event, picture=None)
         if self._jobs is None:
             self._link(event, jobs.second_look(*arguments))
         elif len(self._looking) < _WAITING:
             lives = {"ttl": _JOB_LIFE_S, "result_ttl": 600, "failure_ttl": 600}
-            self._looking[self._jobs.enqueue(jobs.second_look, *arguments, description=event.id, **lives)] = (
-                event
-            )
+            self._looking[self._jobs.enqueue(jobs.second_look, *arguments, description=event.id, **lives)] = event
         else:
             log.warning("no second look at event %s: `dmline jobs` is not running, or is behind", event.id)
 

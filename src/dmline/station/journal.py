@@ -68,9 +68,7 @@ class Journal:
     def append(self, event: Event, serials: Iterable[str] = ()) -> None:
         with self._transaction() as db:
             row = db.execute("INSERT INTO events (time, body) VALUES (?, ?)", (event.time, event.to_line()))
-            db.executemany(
-                "INSERT OR IGNORE INTO serials VALUES (?, ?)", ((event.batch or "", s) for s in serials)
-            )
+            db.executemany("INSERT OR IGNORE INTO serials VALUES (?, ?)", ((event.batch or "", s) for s in serials))
             if event.trigger:
                 db.execute("REPLACE INTO counters VALUES ('trigger', ?)", (event.trigger,))
         self.latest = row.lastrowid or 0

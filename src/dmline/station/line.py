@@ -48,9 +48,7 @@ class Line:
 
     @property
     def ready(self) -> bool:
-        return bool(
-            self.station and self.station.pulse.ready and self._publisher and not self._publisher.failing
-        )
+        return bool(self.station and self.station.pulse.ready and self._publisher and not self._publisher.failing)
 
     def events(self, stop: threading.Event) -> Iterator[Event]:
         outbox: deque[Event] = deque()
@@ -80,9 +78,7 @@ class Line:
             publisher.listeners += self.listeners
             desk = None
             if journal and config.trigger.window_s:
-                desk = Desk(
-                    config.trigger.window_s, journal.last_trigger(), lambda: publisher.judge, publisher.window
-                )
+                desk = Desk(config.trigger.window_s, journal.last_trigger(), lambda: publisher.judge, publisher.window)
             if journal and config.outputs:
                 from dmline.station.plant import attach_outputs
 

@@ -28,9 +28,7 @@ class Pipeline:
         self._workers = workers
         self._most_bands = config.bus.in_flight
         self.tracker = Tracker(config.tracker, EFFORTS[config.reader.effort].search)
-        self._seconds = {
-            s: metrics.STAGE_SECONDS.labels(config.camera, s) for s in ("track", "detect", "decode")
-        }
+        self._seconds = {s: metrics.STAGE_SECONDS.labels(config.camera, s) for s in ("track", "detect", "decode")}
         self._detections, self._decodes = (
             {outcome: counter.labels(config.camera, outcome) for outcome in ("run", "skipped")}
             for counter in (metrics.DETECTIONS, metrics.DECODES)
@@ -59,9 +57,7 @@ class Pipeline:
         self._searched.inc((right - left) * (bottom - top) / image.size)
         small = geometry.reduce(image[top:bottom, left:right], search.scale)
         effort = self._reader.effort
-        bands = min(
-            math.ceil(small.size / _BAND_PIXELS), self._most_bands, small.shape[0] // (4 * LARGEST_PX)
-        )
+        bands = min(math.ceil(small.size / _BAND_PIXELS), self._most_bands, small.shape[0] // (4 * LARGEST_PX))
         if bands < 2:
             yield DetectJob(small, effort, search.pyramid), (left, top, search.scale)
             return
@@ -77,9 +73,7 @@ class Pipeline:
         jobs, origins = [], []
         for attempt in attempts:
             corners = attempt.quad.corners
-            left, top, right, bottom = geometry.bounds(
-                corners, 0.55 * max(geometry.extent(corners)), image.shape
-            )
+            left, top, right, bottom = geometry.bounds(corners, 0.55 * max(geometry.extent(corners)), image.shape)
             if right > left and bottom > top:
                 crop = image[top:bottom, left:right].copy()
                 quad = attempt.quad.moved(-left, -top)

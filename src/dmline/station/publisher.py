@@ -81,9 +81,7 @@ class Publisher:
             model_version=self._model_version,
         )
         serials = (
-            [serial_of(code) for code in event.all_codes]
-            if judge.rules.unique and event.verdict == "good"
-            else []
+            [serial_of(code) for code in event.all_codes] if judge.rules.unique and event.verdict == "good" else []
         )
         with self._lock:
             try:

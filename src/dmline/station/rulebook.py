@@ -34,9 +34,7 @@ class Rulebook:
             return None
         self._loaded = self._last
         try:
-            return next(
-                station.rules for station in self._settings.stations() if station.camera == self._camera
-            )
+            return next(station.rules for station in self._settings.stations() if station.camera == self._camera)
         except (ConfigError, StopIteration) as error:
             log.error(
                 "%s changed, but the old rules stay: %s",

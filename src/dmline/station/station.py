@@ -62,9 +62,7 @@ class Station:
                     events += self._events(self._pipeline.tracker.finish())
                 self.pulse.beat(self.pulse.ready)
                 yield [*events, *self._gaps(time.monotonic())]
-                if (
-                    stop.is_set() and not source.live
-                ):  # a live source ends itself, once its buffer is accounted for
+                if stop.is_set() and not source.live:  # a live source ends itself, once its buffer is accounted for
                     break
         except InputError as error:
             failure = error
@@ -79,9 +77,7 @@ class Station:
             return None
         frame, seen = latest
         placed = [(number, found.moved(*self._origin)) for number, found in seen]
-        codes = {
-            n: found for n, found in placed if isinstance(found, Code) and self._config.reader.admits(found)
-        }
+        codes = {n: found for n, found in placed if isinstance(found, Code) and self._config.reader.admits(found)}
         return View(
             frame.image,
             frame.arrived_s,
@@ -92,9 +88,7 @@ class Station:
     def _handle(self, frame: Frame, live: bool) -> Iterator[Event]:
         image, left, top = self._config.reader.crop(frame.image)
         if not image.size:
-            raise InputError(
-                f"reader.region lies outside the {frame.image.shape[1]}×{frame.image.shape[0]} frame"
-            )
+            raise InputError(f"reader.region lies outside the {frame.image.shape[1]}×{frame.image.shape[0]} frame")
         self._origin = left, top
         if not live:
             self._last_frame.set_to_current_time()
@@ -144,9 +138,7 @@ class Station:
             if report.kind == "read" and track.code and self._config.reader.admits(track.code):
                 code = track.code.moved(*self._origin)
                 metrics.READS.labels(self._camera, code.step).inc()
-                metrics.GRADE.labels(self._camera).observe(
-                    GRADES.index(code.quality.grade) if code.quality else 0
-                )
+                metrics.GRADE.labels(self._camera).observe(GRADES.index(code.quality.grade) if code.quality else 0)
                 yield Event("read", self._camera, code, frame=frame, track=track.number)
             elif report.kind == "no_read" and track.best:
                 picture, unread = track.best
@@ -161,6 +153,4 @@ class Station:
                     picture=picture,
                 )
             elif report.kind == "unfinished":
-                yield Event(
-                    "gap", self._camera, reason="unfinished_part", frames=0, frame=frame, track=track.number
-                )
+                yield Event("gap", self._camera, reason="unfinished_part", frames=0, frame=frame, track=track.number)

@@ -31,9 +31,7 @@ class Judge:
         self.version = rules.version
         outlines: dict[str, Any] = dict(rules.regions)
         if grid := rules.grid:
-            to_image = geometry.homography(
-                geometry.rectangle(0, 0, grid.columns, grid.rows), np.array(grid.corners)
-            )
+            to_image = geometry.homography(geometry.rectangle(0, 0, grid.columns, grid.rows), np.array(grid.corners))
             for row, col in product(range(grid.rows), range(grid.columns)):
                 cell = geometry.project(to_image, geometry.rectangle(col, row, col + 1, row + 1))
                 outlines[f"{ascii_uppercase[row]}{col + 1}"] = cell

@@ -94,3 +94,13 @@ def _candidates(received: Array, evidence: Array, checks: int, search: int) -> I
         if correct(repaired, checks, doubtful[:erasures]):
             yield repaired
     yield nearest_codeword(evidence.ravel(), np.argsort(sureness.ravel(), kind="stable"), checks, search)
+
+
+def grid_budget(size: Size) -> float:
+    """Bounds the chance that `decode` accepts a false block in one grid, whatever it is asked to try."""
+    checks, length = size.check_words // size.blocks, -(-size.words // size.blocks)
+    plain = 0.0
+    for words in range(checks // 2 + 1):
+        chances = (plain_chance(length, checks, words, bits) for bits in range(8 * words, -1, -1))
+        plain += next(chance for chance in chances if chance <= PLAIN_CHANCE)
+    return (plain + SOFT_CHANCE) * size.blocks * len(interleavings(size))

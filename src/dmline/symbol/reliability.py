@@ -104,9 +104,7 @@ def nearest_codeword(evidence: Array, least_sure_first: Array, checks: int, pair
         hit[k] = (first > 0 and k == free[first]) or (second > 0 and k == free[second])
     for row in range(rank):
         lane = row >> 5
-        hit[owner[row] - 1] = (columns[lane, bits] ^ flips[first, lane] ^ flips[second, lane]) >> (
-            row & 31
-        ) & 1
+        hit[owner[row] - 1] = (columns[lane, bits] ^ flips[first, lane] ^ flips[second, lane]) >> (row & 31) & 1
     codeword = np.zeros(bits // 8, np.uint8)
     for k in range(bits):
         bit = least_sure_first[k]

@@ -12,9 +12,7 @@ from dmline.tracker.track import Track
 Sighting = Code | Unread
 
 
-def associate(
-    tracks: Sequence[Track], sightings: Sequence[Sighting], in_view: Sequence[bool]
-) -> dict[int, Track]:
+def associate(tracks: Sequence[Track], sightings: Sequence[Sighting], in_view: Sequence[bool]) -> dict[int, Track]:
     """Maps the index of a sighting to its track. Two different payloads never meet.
 
     Parts on a belt move together. So when the predictions are off, as after a jerk, the error that most
@@ -23,10 +21,7 @@ def associate(
     if not tracks or not sightings:
         return {}
     sides = np.array([track.side for track in tracks])[:, None]
-    errors = (
-        np.array([geometry.centre(s.corners) for s in sightings])
-        - np.array([t.centre for t in tracks])[:, None]
-    )
+    errors = np.array([geometry.centre(s.corners) for s in sightings]) - np.array([t.centre for t in tracks])[:, None]
     ratios = np.array([geometry.side(s.corners) for s in sightings]) / sides
     same = np.array(
         [[bool(t.code) and isinstance(s, Code) and _same_mark(t.code, s) for s in sightings] for t in tracks]
@@ -35,9 +30,7 @@ def associate(
     possible = (same | unknown) & (ratios > 0.4) & (ratios < 2.5)
 
     loose = np.array([not track.guided for track in tracks])[:, None]
-    reach = np.array([_reach_px(track, visible) for track, visible in zip(tracks, in_view, strict=True)])[
-        :, None
-    ]
+    reach = np.array([_reach_px(track, visible) for track, visible in zip(tracks, in_view, strict=True)])[:, None]
     weights = np.where(same, 1 / np.maximum(same.sum(1, keepdims=True) * same.sum(0), 1) ** 0.5 + 1, 0.6)
     voters = possible & loose & np.array(in_view)[:, None]
     errors = errors - loose[..., None] * _common_error(errors, weights * voters, sides, reach)
@@ -45,7 +38,7 @@ def associate(
     distances = np.linalg.norm(errors, axis=2)
     near = sides * 0.8 + 0.1 * np.array([track.carried_px for track in tracks])[:, None]
     allowed = possible & (distances < np.where(same, np.maximum(reach, near), near))
-    costs = distances / sides + ~same * 0.5
+    costs = distances / sides + ~same * 0.5 + np.array([0.3 * (not track.seen_before) for track in tracks])[:, None]
     pairs: dict[int, Track] = {}
     taken = set()
     for row, col in sorted(zip(*np.nonzero(allowed), strict=True), key=lambda pair: costs[pair]):

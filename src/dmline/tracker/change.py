@@ -42,9 +42,7 @@ class ChangeMap:
         new = self._moved.copy()
         cell_px = _CELL * self._shrink
         if shift is not None:
-            new &= (
-                self._change_after(shift / self._shrink, self._previous, self._current) > 0.6 * self._change
-            )
+            new &= self._change_after(shift / self._shrink, self._previous, self._current) > 0.6 * self._change
         for corners in explained:
             left, top, right, bottom = geometry.bounds(corners / cell_px, -0.3, new.shape)
             new[top:bottom, left:right] = False
@@ -61,9 +59,7 @@ class ChangeMap:
     def _change_after(shift: Array, previous: Grey, current: Grey) -> Array:
         matrix = np.array([[1, 0, shift[0]], [0, 1, shift[1]]])
         # Where the last frame has nothing to offer, the inverse stands in: all of that counts as change.
-        moved = cv2.warpAffine(
-            previous, matrix, previous.shape[::-1], current ^ 128, borderMode=cv2.BORDER_TRANSPARENT
-        )
+        moved = cv2.warpAffine(previous, matrix, previous.shape[::-1], current ^ 128, borderMode=cv2.BORDER_TRANSPARENT)
         return _cell_means(cv2.absdiff(cv2.blur(current, (2, 2)), cv2.blur(moved, (2, 2))))
 
 

@@ -58,9 +58,7 @@ def _best_shift(image: Grey, corners: Corners, signs: Array, dark: bool) -> Arra
     window = np.zeros((2 * high + 2 * reach, 2 * wide + 2 * reach), np.float32)
     for r in range(window.shape[0]):
         for c in range(window.shape[1]):
-            x, y = to_image(
-                m, (left + 0.5 + (c - reach) / 2) / cols, 1 - (top + 0.5 + (r - reach) / 2) / rows
-            )
+            x, y = to_image(m, (left + 0.5 + (c - reach) / 2) / cols, 1 - (top + 0.5 + (r - reach) / 2) / rows)
             window[r, c] = ink(image, x, y, dark)
     mean = 0.0
     for r in range(high):
@@ -80,9 +78,7 @@ def _best_shift(image: Grey, corners: Corners, signs: Array, dark: bool) -> Arra
         if k % stride < steps and scores[k] > scores[best]:
             best = k
     x0, y0 = to_image(m, 0.5, 0.5)
-    x1, y1 = to_image(
-        m, 0.5 + (best % stride - reach) / (2 * cols), 0.5 - (best // stride - reach) / (2 * rows)
-    )
+    x1, y1 = to_image(m, 0.5 + (best % stride - reach) / (2 * cols), 0.5 - (best // stride - reach) / (2 * rows))
     shift = np.zeros(2)
     shift[0], shift[1] = x1 - x0, y1 - y0
     return shift

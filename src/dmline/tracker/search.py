@@ -50,9 +50,7 @@ class SearchPlan:
         self._swept_s, self._sweeps_owed = time_s, max(self._sweeps_owed - 1, 0)
         return [Search((0, 0, self._shape[1], self._shape[0]), self._scale(self._finest), True)]
 
-    def local(
-        self, time_s: float, shift: Array | None, explained: list[Corners], lost: list[Box]
-    ) -> list[Search]:
+    def local(self, time_s: float, shift: Array | None, explained: list[Corners], lost: list[Box]) -> list[Search]:
         """Searches of what is new and of where tracks went missing, unless a sweep would cost about as much."""
         largest = max(self._sides, default=min(self._shape) / 4)
         boxes = self._change.news(shift, explained, 1.1 * largest) if self.changed else []

@@ -14,7 +14,6 @@ from dmline.results import Code, Unread
 class Track:
     number: int
     corners: Corners  # where it was last seen or, while it is missing, where it should be
-    first_s: float
     seen_s: float
     velocity: Array = field(default_factory=lambda: np.zeros(2))  # pixels a second
     velocity_known: bool = False
@@ -25,12 +24,13 @@ class Track:
     # This frame.
     step: Array = field(default_factory=lambda: np.zeros(2))  # how far `corners` have been moved
     seen: bool = False
+    seen_before: bool = False  # in the frame before
+    measured: bool = False  # its velocity, from this frame and that one
     guided: bool = False  # moved as a part beside it was seen to move
 
     # While it is missing.
     blind_s: float = 0.0  # for how long nothing has vouched for `corners`
     carried_px: float = 0.0
-    moving_when_seen: bool = False
 
     # While it is unread.
     unread: Unread | None = None
@@ -54,12 +54,17 @@ class Track:
         self.corners = self.corners + shift
         self.step = self.step + shift
 
-    def sight(self, corners: Corners, time_s: float, interval_s: float) -> None:
+    def sight(self, corners: Corners, time_s: float, interval_s: float, measure: bool = True) -> None:
         """Records where it is. Its velocity is measured if it was also seen in the frame before."""
         self.step = self.step + geometry.centre(corners) - self.centre
-        if 0 < time_s - self.seen_s < 1.5 * interval_s:
+        self.measured = measure and self.seen_before
+        if self.measured:
             self.velocity, self.velocity_known = self.step / interval_s, True
+            # Slower than this is jitter.
+            self.has_moved |= float(np.hypot(*self.step)) > 0.03 * self.side
         self.corners, self.seen, self.seen_s = corners, True, time_s
         self.blind_s = self.carried_px = 0.0
-        self.moving_when_seen = float(np.hypot(*self.velocity)) > 0.5 * self.side
-        self.has_moved |= self.moving_when_seen
+
+    def begin_frame(self) -> None:
+        self.seen_before, self.step = self.seen, np.zeros(2)
+        self.seen = self.measured = self.guided = False

@@ -115,6 +115,4 @@ class GlimpseBatches:
         shots = self._pool.draw(rng, step, self._batch)
         images, corners = zip(*(glimpse(rng, shot) for shot in shots), strict=True)
         toned = np.stack([_tone(rng, image) for image in images])[:, None]
-        return tuple(
-            torch.from_numpy(np.array(a, np.float32)) for a in (toned, corners, [s.real for s in shots])
-        )
+        return tuple(torch.from_numpy(np.array(a, np.float32)) for a in (toned, corners, [s.real for s in shots]))

@@ -22,10 +22,9 @@ _OTHER_FORMATS = ("QRCode", "QRCode", "MicroQRCode", "Aztec", "PDF417", "Code128
 def _other_code(index: int) -> Array:
     digits = np.random.default_rng(index).integers(10, size=6 + index % (90 if index % 8 < 2 else 13))
     kind = getattr(zxingcpp.BarcodeFormat, _OTHER_FORMATS[index % 8])
-    return (
-        np.asarray(zxingcpp.create_barcode("".join(map(str, digits)), kind).to_image(add_quiet_zones=False))
-        < 128
-    )[:40, :70]
+    return (np.asarray(zxingcpp.create_barcode("".join(map(str, digits)), kind).to_image(add_quiet_zones=False)) < 128)[
+        :40, :70
+    ]
 
 
 def _modules(rng: Generator) -> Array:
@@ -49,15 +48,11 @@ def _figure(rng: Generator) -> Array:
     kind = rng.random()
     if kind < 0.45:
         lines = int(log_uniform(rng, 1, 9))
-        canvas[_BORDER:-_BORDER, _BORDER:-_BORDER] = text_block(
-            rng, lines, int(lines * rng.uniform(1, 3)), _SIDE
-        )
+        canvas[_BORDER:-_BORDER, _BORDER:-_BORDER] = text_block(rng, lines, int(lines * rng.uniform(1, 3)), _SIDE)
     elif kind < 0.65:
         for _ in range(rng.integers(1, 12)):
             points = np.cumsum(rng.normal(0, 7, (rng.integers(2, 9), 2)), 0) + rng.uniform(18, 54, 2)
-            cv2.polylines(
-                canvas, [points.astype(np.int32)], False, 255, int(log_uniform(rng, 1, 7)), cv2.LINE_AA
-            )
+            cv2.polylines(canvas, [points.astype(np.int32)], False, 255, int(log_uniform(rng, 1, 7)), cv2.LINE_AA)
     else:
         if rng.random() < 0.5:
             cv2.circle(canvas, middle, _SIDE // 2, 255, -1)
@@ -68,12 +63,7 @@ def _figure(rng: Generator) -> Array:
             return spot * (background(rng, shape, 2, 30) * 2 - 1)
         blotches = np.sign(smooth_noise(rng, shape, rng.uniform(3, 14))) if rng.random() < 0.25 else 0
         return np.clip(
-            spot
-            * (
-                grain(rng, shape, log_uniform(rng, 2, 10)) * rng.uniform(0, 0.7)
-                + rng.normal(0, 0.5)
-                + blotches
-            ),
+            spot * (grain(rng, shape, log_uniform(rng, 2, 10)) * rng.uniform(0, 0.7) + rng.normal(0, 0.5) + blotches),
             -1,
             1,
         )

@@ -33,9 +33,7 @@ def glimpse(rng: Generator, shot: Shot) -> tuple[Grey, Corners]:
     noise = np.clip(rng.standard_normal((7, 2)), -2.2, 2.2) * doubt
     width, height = geometry.extent(shot.corners)
     stretch = np.exp(noise[4] * 0.12 + noise[5, 0] * 0.16 + 0.08 * doubt)
-    stretch *= (width / height) ** (
-        np.array([-0.3, 0.2]) * doubt * rng.random()
-    )  # long symbols are cut short
+    stretch *= (width / height) ** (np.array([-0.3, 0.2]) * doubt * rng.random())  # long symbols are cut short
     angle = noise[5, 1] * (0.36 if rng.random() < 0.5 else 0.1) * min(width / height, height / width)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     rough = (geometry.UNIT + noise[:4] * 0.05) * stretch @ turn + noise[6] * 0.09

@@ -15,7 +15,8 @@ from dmline.detector_worker.network import DetectorNetwork
 from dmline.errors import DmlineError
 from dmline.training.batches import Batch, GlimpseBatches, PatchBatches, SceneBatches
 from dmline.training.losses import detector_loss, redraw_loss, refiner_loss
-from dmline.weights import export, load_into
+from dmline.training.export import export
+from dmline.weights import load_into
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,7 @@ class Optimiser:
 
     def __init__(self, network: nn.Module) -> None:
         named = dict(network.named_parameters())
-        self._kernels = [
-            p for name, p in named.items() if p.ndim == 4 and p.shape[1] > 1 and "head" not in name
-        ]
+        self._kernels = [p for name, p in named.items() if p.ndim == 4 and p.shape[1] > 1 and "head" not in name]
         # Muon takes matrices. A channels-last kernel flattens to one without a copy.
         self._matrices = [p.detach().permute(0, 2, 3, 1).view(len(p), -1) for p in self._kernels]
         others = [p for p in named.values() if not any(p is kernel for kernel in self._kernels)]
@@ -66,9 +65,7 @@ class Optimiser:
             part.step()
 
 
-def train(
-    plan: Plan, folder: Path, device: str = "cpu", start: Path | None = None, save_every: int = 250
-) -> None:
+def train(plan: Plan, folder: Path, device: str = "cpu", start: Path | None = None, save_every: int = 250) -> None:
     """Trains to the end of the plan, from the folder's checkpoint or else from the weights in `start`.
 
     The folder then holds the network's model file, and is what `--model` takes.
@@ -88,9 +85,7 @@ def train(
     half = device != "cpu" or torch.cpu._is_avx512_bf16_supported()
 
     totals: dict[str, float] = {}
-    with Progress(
-        *Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[loss]}")
-    ) as bar:
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[loss]}")) as bar:
         task = bar.add_task(plan.network, total=plan.steps, completed=done, loss="")
         for step in range(done, plan.steps):
             images, *truth = (tensor.to(device) for tensor in batches(step))
@@ -110,7 +105,8 @@ def train(
                 with checkpoint.with_suffix(".jsonl").open("a") as curve:
                     print(json.dumps({"step": done, **means}), file=curve)
                 bar.update(task, loss=" ".join(f"{name} {mean}" for name, mean in means.items()))
-    export(network, folder / f"{plan.network}.onnx", {"plan": json.dumps(asdict(plan))})
+    samples = (batches(step)[0] for step in range(8))
+    export(network, samples, folder / f"{plan.network}.onnx", {"plan": json.dumps(asdict(plan))})
 
 
 def _save(path: Path, plan: Plan, step: int, network: nn.Module, optimiser: Optimiser) -> None:
@@ -123,9 +119,7 @@ def _save(path: Path, plan: Plan, step: int, network: nn.Module, optimiser: Opti
 def _resume(path: Path, plan: Plan, network: nn.Module, optimiser: Optimiser) -> int:
     state = torch.load(path, map_location="cpu", weights_only=True)
     if state["plan"] != asdict(plan):
-        raise DmlineError(
-            f"{path} belongs to another plan, {state['plan']}: repeat that or choose a new folder"
-        )
+        raise DmlineError(f"{path} belongs to another plan, {state['plan']}: repeat that or choose a new folder")
     network.load_state_dict(state["network"])
     for part, saved in zip(optimiser.parts, state["optimiser"], strict=True):
         part.load_state_dict(saved)

@@ -35,24 +35,16 @@ def make_scene(rng: Generator) -> Scene:
         decoy_on(rng, picture, pose(rng, (1, 1), side, rng.uniform(0, SCENE_PX, 2), 2), wear)
     quads: list[Corners] = []
     contrast = 0.6
-    for side in sorted(
-        (log_uniform(rng, _SMALLEST_PX, _LARGEST_PX) for _ in range(rng.integers(6))), reverse=True
-    ):
-        size = pick_size(
-            rng, side * (1.3 if rng.random() < 0.93 else 3), (1, 18) if rng.random() < 0.9 else (2, 18)
-        )
+    for side in sorted((log_uniform(rng, _SMALLEST_PX, _LARGEST_PX) for _ in range(rng.integers(6))), reverse=True):
+        size = pick_size(rng, side * (1.3 if rng.random() < 0.93 else 3), (1, 18) if rng.random() < 0.9 else (2, 18))
         for _ in range(8):
-            corners = pose(
-                rng, (size.rows, size.cols), side, rng.uniform(0, SCENE_PX, 2), rng.uniform(0, 1.6)
-            )
+            corners = pose(rng, (size.rows, size.cols), side, rng.uniform(0, SCENE_PX, 2), rng.uniform(0, 1.6))
             inside = corners.min() > -0.03 * side and corners.max() < SCENE_PX + 0.03 * side
             reach = (corners - corners.mean(0)) * 1.45 + corners.mean(0)
             if inside and not any(geometry.overlap(reach, other)[1] for other in quads):
                 style = pick_style(rng, size, printed=float(np.interp(side, [14, 28], [0.95, 0.45])))
                 worn = wear * min(1, side / 35)
-                contrast = min(
-                    contrast, mark_on(rng, picture, random_modules(rng, size), style, corners, worn)[1]
-                )
+                contrast = min(contrast, mark_on(rng, picture, random_modules(rng, size), style, corners, worn)[1])
                 quads.append(corners)
                 break
     if rng.random() < 0.12:

@@ -22,15 +22,11 @@ class Shot:
     plate: Plate | None
 
 
-def take_shot(
-    rng: Generator, size: Size, real: bool, margin: float, printed: float, largest_px: float
-) -> Shot:
+def take_shot(rng: Generator, size: Size, real: bool, margin: float, printed: float, largest_px: float) -> Shot:
     """`margin` is the share of the symbol's side that the picture shows around it."""
     style = pick_style(rng, size, printed)
     modules = (size.rows * size.cols) ** 0.5
-    side = min(
-        modules * (log_uniform(rng, 1.4, 5) if style == "print" else log_uniform(rng, 2.2, 7)), largest_px
-    )
+    side = min(modules * (log_uniform(rng, 1.4, 5) if style == "print" else log_uniform(rng, 2.2, 7)), largest_px)
     module_px = side / modules
     wear = rng.random() ** 0.7 * min(1, module_px / 2.6)
 

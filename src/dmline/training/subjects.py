@@ -16,9 +16,7 @@ def pick_size(rng: Generator, longest: float, aspect: tuple[float, float] = (1, 
     """A size of at most `longest` modules, weighted towards those that are common on parts and packs."""
     sizes = [s for s in SIZES if aspect[0] <= s.cols / s.rows <= aspect[1]]
     sizes = [s for s in sizes if s.cols <= max(longest, sizes[0].cols)]
-    weights = np.array(
-        [0.15 if s.dmre or s.cols > 52 else 3 if 12 <= s.rows == s.cols <= 26 else 0.9 for s in sizes]
-    )
+    weights = np.array([0.15 if s.dmre or s.cols > 52 else 3 if 12 <= s.rows == s.cols <= 26 else 0.9 for s in sizes])
     return sizes[rng.choice(len(sizes), p=weights / weights.sum())]
 
 
@@ -46,9 +44,7 @@ def background(rng: Generator, shape: tuple[int, int], scale: float, objects: in
             axes = int(reach), int(reach * rng.uniform(0.5, 1))
             cv2.ellipse(canvas, (x, y), axes, rng.uniform(0, 180), 0, 360, level, thickness, cv2.LINE_AA)
         else:
-            box = cv2.boxPoints(
-                ((x, y), (2 * reach, 2 * reach * log_uniform(rng, 0.03, 1)), rng.uniform(0, 180))
-            )
+            box = cv2.boxPoints(((x, y), (2 * reach, 2 * reach * log_uniform(rng, 0.03, 1)), rng.uniform(0, 180)))
             cv2.drawContours(canvas, [box.astype(np.int32)], 0, level, thickness, cv2.LINE_AA)
     picture = canvas.astype(np.float32) / 255
     for _ in range(rng.integers(min(objects, 3) + 1)):
@@ -103,9 +99,7 @@ def mark_on(
         busy *= 0.1
     gain = max(log_uniform(rng, 0.9 - 0.7 * wear, 1), min(busy * (6 if style == "print" else 9), 1))
     darkens = float(plate.layers[::2, ::2, 0].sum()) < 0
-    if darkens != (rng.random() < np.clip(level * 2.4 - 0.45, 0, 1)) and (
-        style != "peen" or abs(level - 0.5) > 0.25
-    ):
+    if darkens != (rng.random() < np.clip(level * 2.4 - 0.45, 0, 1)) and (style != "peen" or abs(level - 0.5) > 0.25):
         gain, darkens = -gain, not darkens
     put(picture, plate, corners, gain, label)
     if label is None and not flat and rng.random() < 0.4:
@@ -127,30 +121,21 @@ def text_block(rng: Generator, lines: int, chars: int, side: int) -> Array:
     sheet = np.zeros((30 * lines + 14, 22 * chars + 12), np.uint8)
     write(rng, sheet, 2, 2, 18, lines, chars)
     x, y, width, height = cv2.boundingRect(sheet)
-    return cv2.resize(
-        sheet[y : y + height + 1, x : x + width + 1], (side, side), interpolation=cv2.INTER_AREA
-    )
+    return cv2.resize(sheet[y : y + height + 1, x : x + width + 1], (side, side), interpolation=cv2.INTER_AREA)
 
 
-def _caption(
-    rng: Generator, picture: Array, corners: Corners, module_px: float, gain: float, dotted: bool
-) -> None:
+def _caption(rng: Generator, picture: Array, corners: Corners, module_px: float, gain: float, dotted: bool) -> None:
     """The serial number in clear, as large as the symbol and hard by it."""
     corners = np.roll(corners, rng.integers(4), axis=0)
     width, height = geometry.extent(corners)
     near = 0.5 + module_px * log_uniform(rng, 1, 4) / height
     left, right = rng.normal(0.5, 0.12, 2)
-    block = geometry.rectangle(
-        -left, near, right, near + rng.uniform(0.4, 1.2) * max(1, min(width / height, 2))
-    )
+    block = geometry.rectangle(-left, near, right, near + rng.uniform(0.4, 1.2) * max(1, min(width / height, 2)))
     block = geometry.project(geometry.homography(geometry.UNIT, corners), block)
     ink = text_block(rng, int(rng.integers(2, 5)), int(rng.integers(3, 8)), 72).astype(np.float32) / 255
     if dotted:
         ink *= (
-            0.5
-            + 0.5
-            * np.cos(np.arange(72) * rng.uniform(1, 2))
-            * np.cos(np.arange(72) * rng.uniform(1, 2))[:, None]
+            0.5 + 0.5 * np.cos(np.arange(72) * rng.uniform(1, 2)) * np.cos(np.arange(72) * rng.uniform(1, 2))[:, None]
         )
     layers = np.zeros((72, 72, 4), np.float32)
     layers[..., CONTRAST] = -np.rot90(ink, int(rng.integers(4)))
@@ -168,9 +153,7 @@ def _scuff(rng: Generator, picture: Array, corners: Corners, module_px: float, l
     for _ in range(rng.integers(1, 4)):
         start, end = (rng.random((2, 2)) * window.shape[::-1]).astype(int).tolist()
         if rng.random() < 0.65:
-            cv2.line(
-                cover, start, end, 255, max(1, int(module_px * log_uniform(rng, 0.15, 1.2))), cv2.LINE_AA
-            )
+            cv2.line(cover, start, end, 255, max(1, int(module_px * log_uniform(rng, 0.15, 1.2))), cv2.LINE_AA)
         else:
             cv2.circle(cover, start, int(module_px * rng.uniform(0.5, 2.5)), 255, -1, cv2.LINE_AA)
     for _ in range(rng.integers(40) * (rng.random() < 0.35)):

@@ -36,9 +36,7 @@ def set_up_aids(image: Grey, quads: Sequence[Corners], module_px: float | None) 
 
 def _edge_width_px(window: Grey, contrast: float) -> float:
     """The contrast over the steepest slopes, in the worse of the two directions."""
-    slopes = (
-        np.percentile(np.abs(cv2.Sobel(window, cv2.CV_32F, dx, 1 - dx, ksize=1)), 98) / 2 for dx in (0, 1)
-    )
+    slopes = (np.percentile(np.abs(cv2.Sobel(window, cv2.CV_32F, dx, 1 - dx, ksize=1)), 98) / 2 for dx in (0, 1))
     return contrast / max(float(min(slopes)), 0.5)
 
 
@@ -66,9 +64,7 @@ def _focus(blur_px: float | None, module_px: float | None) -> Aid:
     blur = blur_px / max(module_px or 5, 3)
     value, share = f"{blur_px:.1f} px edges", float(np.clip(1.35 - blur, 0.05, 1))
     if blur > 1.05:
-        return Aid(
-            "Focus", value, share, "bad", "Blurred. Refocus; if only moving parts blur, shorten the exposure."
-        )
+        return Aid("Focus", value, share, "bad", "Blurred. Refocus; if only moving parts blur, shorten the exposure.")
     if blur > 0.8:
         return Aid("Focus", value, share, "warn", "Soft. Turn the focus ring until this number is lowest.")
     return Aid("Focus", value, share, "good", "Sharp.")
@@ -79,9 +75,7 @@ def _exposure(low: float, high: float, on_symbol: bool) -> Aid:
     if high < 60:
         return Aid("Exposure", value, share, "bad", "Too dark. Add light, or open the aperture.")
     if high >= 254 and low > 110:
-        return Aid(
-            "Exposure", value, share, "bad", "Washed out. Shorten the exposure, or angle the light away."
-        )
+        return Aid("Exposure", value, share, "bad", "Washed out. Shorten the exposure, or angle the light away.")
     if high >= 254:
         return Aid("Exposure", value, share, "warn", "Highlights are clipped. Shorten the exposure a little.")
     if on_symbol and high - low < 40:

@@ -65,9 +65,7 @@ def live_page(config: WebConfig, lines: Sequence[Line]) -> Iterator[None]:
 
 def _may_see(request: Request, token: str | None) -> bool:
     if token:
-        return secrets.compare_digest(
-            request.headers.get("Authorization", "").encode(), f"Bearer {token}".encode()
-        )
+        return secrets.compare_digest(request.headers.get("Authorization", "").encode(), f"Bearer {token}".encode())
     # Another site can point its own name at 127.0.0.1, but the browser still sends that name.
     return bool(_LOOPBACK.fullmatch(re.sub(r":[0-9]+$", "", request.headers.get("Host", ""))))
 

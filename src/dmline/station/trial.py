@@ -1,0 +1,47 @@
+"""Runs a station over a simulated scenario and holds its events against the truth."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dmline import geometry
+from dmline.config.station import StationConfig
+from dmline.ingest.frames import Frame, Gap, Item, Source
+from dmline.services import Services
+from dmline.simulator.belt import Belt
+from dmline.simulator.scenarios import Moment, Scenario, part_at
+from dmline.station.station import Station
+
+
+@dataclass(frozen=True)
+class Trial:
+    missed: int = 0  # parts with no event, or a sound one with only a no-read
+    extra: int = 0  # events beyond one for a part
+    inherited: int = 0  # frames in which a track showed a payload on a part that does not carry it
+
+
+def run_trial(scenario: Scenario, belt: Belt, config: StationConfig) -> Trial:
+    station = Station(config, Services(config.reader.networks))
+    shown: list[Moment] = []
+
+    def items() -> Iterator[Item]:
+        for moment in scenario.moments(belt):
+            if shown and (lost := moment.index - shown.pop().index - 1):
+                yield Gap("overflow", lost)
+            shown.append(moment)
+            yield Frame(moment.image, moment.index / 30)
+
+    parts: dict[int, int] = {}  # by track
+    answers: Counter[tuple[int, str | None]] = Counter()
+    inherited = 0
+    for events in station.run(Source(items()), threading.Event()):
+        if shown and (view := station.view()) and view.image is shown[-1].image:
+            for track, found in (view.codes | view.unread).items():
+                parts[track] = part = part_at(belt, shown[-1], geometry.centre(found.corners))
+                inherited += track in view.codes and (
+                    belt.is_spoiled(part) or view.codes[track].text != belt.payload(part)
+                )
+        answers.update((parts.get(e.track, -1), e.code and e.code.text) for e in events if e.track)
+    truth = Counter((part, None if belt.is_spoiled(part) else belt.payload(part)) for part in range(belt.parts or 0))
+    return Trial((truth - answers).total(), (answers - truth).total(), inherited)
