@@ -26,8 +26,8 @@ class Effort:
 
 EFFORTS: dict[EffortName, Effort] = {
     "fast": Effort(
-        confidence=0.5, belief=0.95, hard_belief=0.998, search_pixels=3e5, pyramid=4, finer_pixels=5e4,
-        finer_below_px=12, retries=1, looks=1, search=0, last_match=0.8, other_belief=1, extents=0,
+        confidence=0.55, belief=0.97, hard_belief=0.998, search_pixels=2e5, pyramid=4, finer_pixels=5e4,
+        finer_below_px=12, retries=1, looks=1, search=0, last_match=1, other_belief=1, extents=0,
     ),
     "normal": Effort(
         confidence=0.3, belief=0.8, hard_belief=0.95, search_pixels=inf, pyramid=3, finer_pixels=4.2e5,

@@ -112,14 +112,15 @@ class Reader:
             yield Quad(whole, 1.0)
         effort = self._effort
         scale = next((s for s in (2, 4) if image.size < effort.search_pixels * s * s), 8)
-        yield from self._search(image, scale, effort.pyramid)
+        yield from (quads := self._search(image, scale, effort.pyramid))
         # Symbols near the detector's limit suggest smaller ones. With none at all, only a small picture is worth it.
         sides = [geometry.side(found.corners) for found in (*codes, *unread)]
         if image.size < effort.finer_pixels * scale**2 / 4 if not sides else min(sides) < effort.finer_below_px * scale:
             finer = self._search(image, scale // 2, 0)
             yield from (q for q in finer if geometry.side(q.corners) < 2 * effort.finer_below_px * scale)
-        if not codes and image.size < 16 * min(image.shape) ** 2:
-            yield Quad(geometry.rectangle(0, 0, *image.shape[::-1]), 1.0)
+        frame = geometry.rectangle(0, 0, *image.shape[::-1])
+        if not codes and any(geometry.overlap(frame, quad.corners)[0] > 0.4 for quad in quads):
+            yield Quad(frame, 1.0)  # with no margin to go by, the refiner can do more harm than good
 
     def _search(self, image: Grey, scale: int, pyramid: int) -> list[Quad]:
         quads = self._detector.detect([geometry.reduce(image, scale)], self._effort.confidence, pyramid)[0]

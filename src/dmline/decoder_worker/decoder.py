@@ -65,6 +65,8 @@ class Decoder:
             pool.count > 1 and pool.finder_match() > 0.97 and abs(pool.evidence).mean() > 0.9 for pool in attempt.pools
         ):
             return  # it is plain to see, and past repair
+        if attempt.pools and (best := attempt.best()) and best.finder_match() > 0.8:
+            yield from self._cheap(image, Quad(best.corners[::-1].copy(), 1))  # through the network's better corners
         # After the network, the other steps are worth their time only where pixels alone showed a finder.
         if "learned" not in self.steps or attempt.plain_match > effort.last_match:
             if "grid" in self.steps:

@@ -49,3 +49,5 @@ def grid_readings(image: Grey, rough: Corners, bent: bool) -> Iterator[Reading]:
                 if bent:
                     align(image, lattice, dark, 8, 2.0)
                     yield read_lattice(image, lattice, dark, "grid", 0.3)
+            if reading.finder_match() > 0.95 and not bent:  # no other size or polarity can be right
+                return

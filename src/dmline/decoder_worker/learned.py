@@ -14,6 +14,7 @@ from dmline.lattice.mesh import align, outer_corners, sample
 from dmline.lattice.reading import Reading
 from dmline.runtime import Network
 
+_WIDE_FROM = 1.9
 _GREYS_A_LOGIT = 16
 _BELIEF = (255 / (1 + np.exp((128 - np.arange(256)) / _GREYS_A_LOGIT))).round().astype(np.uint8)
 # From one look to the next the patch is scaled by these, and turned, so that the network errs differently.
@@ -31,9 +32,9 @@ def learned_readings(network: Network, views: list[Grey], rough: Corners, looks:
         if look:
             corners = np.roll(corners, look % 4, axis=0)[:: -1 if look % 3 == 2 else 1]
         width, height = geometry.extent(corners)
-        if height > 1.9 * width:
+        if height > _WIDE_FROM * width:
             corners = np.roll(corners, 1, axis=0)
-        layout = _layout(max(width, height) > 1.9 * min(width, height), modules, _ZOOMS[look % len(_ZOOMS)])
+        layout = _layout(max(width / height, height / width), modules, _ZOOMS[look % len(_ZOOMS)])
         patch, to_patch = rectify(views[look // 2 % len(views)], corners, layout)
         logits = network([patch])[0]
         marks, outline = np.clip(logits * _GREYS_A_LOGIT + 128.5, 0, 255).astype(np.uint8)
@@ -71,9 +72,10 @@ def learned_readings(network: Network, views: list[Grey], rough: Corners, looks:
             return
 
 
-def _layout(wide: bool, modules: int, zoom: float) -> Layout:
-    """The layout that the network was trained on, enlarged if that would leave a module under 3.3 pixels."""
-    base = WIDE if wide else SQUARE
-    zoom *= max(1, 3.3 * modules / (base.width - 2 * base.border_x))
-    height, width = (16 * round(side * zoom / 16) for side in (base.height, base.width))
+def _layout(aspect: float, modules: int, zoom: float) -> Layout:
+    """The layout that the network was trained on, lengthened or enlarged for symbols that would not fit it."""
+    base = WIDE if aspect > _WIDE_FROM else SQUARE
+    inner = (base.width - 2 * base.border_x) * min(max(aspect / 4, 1), 5)
+    zoom *= max(1, 3.3 * modules / inner)
+    height, width = (16 * round(side * zoom / 16) for side in (base.height, inner + 2 * base.border_x))
     return Layout(height, width, base.border_y * min(zoom, 1.2), base.border_x * min(zoom, 1.2))

@@ -11,7 +11,7 @@ from dmline.decoder_worker.rectify import GLIMPSE, rectify
 from dmline.results import Quad
 from dmline.runtime import Network
 
-_SETTLED = 0.07  # a correction below this share of a side leaves little for another pass
+_SETTLED = 0.07  # a correction below this share of the shorter side leaves little for another pass
 
 
 def refine(network: Network, image: Grey, quad: Quad, hopeless: float = 0.1, passes: int = 3) -> Quad:
@@ -26,7 +26,8 @@ def refine(network: Network, image: Grey, quad: Quad, hopeless: float = 0.1, pas
         if not geometry.is_convex(moved) or geometry.side(moved) > 3 * geometry.side(corners):
             break
         corners = moved
-        if np.abs(unit - geometry.UNIT).max() < _SETTLED:
+        sides = geometry.extent(corners)
+        if (np.abs(unit - geometry.UNIT) * sides).max() < _SETTLED * min(sides):
             break
     return Quad(corners, belief)
 
