@@ -59,11 +59,21 @@ def report(corpus: Path, names):
     def rows():
         yield ["codes with a known payload", *(known[folder] for folder in PHOTOS), known.total(), *[""] * 6]
         for name in names:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
                 rounds = 1 if name in ("libdmtx", "dmline thorough") else 3
                 counts, times, peak_mb = pool.submit(measure, name, corpus, labels, rounds).result()
             right = [counts[folder] for folder in PHOTOS]
             p50, p99 = np.percentile(times, [50, 99]) * 1000
-            yield [name, *right, sum(right), counts["new"], counts["wrong"], f"{sum(times):.2f}", f"{p50:.1f}", f"{p99:.0f}", f"{peak_mb:.0f}"]
+            yield [
+                name,
+                *right,
+                sum(right),
+                counts["new"],
+                counts["wrong"],
+                f"{sum(times):.2f}",
+                f"{p50:.1f}",
+                f"{p99:.0f}",
+                f"{peak_mb:.0f}",
+            ]
 
     table(["reader", *PHOTOS, "all", "new", "wrong", "CPU s", "p50 ms", "p99 ms", "peak MB"], rows())

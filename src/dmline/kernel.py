@@ -8,6 +8,7 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED: dict[str, Any] = _OPTIONS | {"forceinline": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -16,4 +17,4 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For the small functions in other kernels' innermost loops. They allocate nothing, and so count no references."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_INLINED)(function))

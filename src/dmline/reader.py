@@ -113,9 +113,10 @@ class Reader:
         effort = self._effort
         scale = next((s for s in (2, 4) if image.size < effort.search_pixels * s * s), 8)
         yield from (quads := self._search(image, scale, effort.pyramid))
-        # Symbols near the detector's limit suggest smaller ones. With none at all, only a small picture is worth it.
+        # Symbols near the detector's limit suggest smaller ones, and in a crowd that limit is nearer.
         sides = [geometry.side(found.corners) for found in (*codes, *unread)]
-        if image.size < effort.finer_pixels * scale**2 / 4 if not sides else min(sides) < effort.finer_below_px * scale:
+        near_limit = min(sides, default=np.inf) < effort.finer_below_px * scale * (2 if len(sides) >= 20 else 1)
+        if near_limit or (not sides and image.size < effort.finer_pixels * scale**2 / 4):
             finer = self._search(image, scale // 2, 0)
             yield from (q for q in finer if geometry.side(q.corners) < 2 * effort.finer_below_px * scale)
         frame = geometry.rectangle(0, 0, *image.shape[::-1])

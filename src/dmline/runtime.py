@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, Protocol, get_args
 
-
 from dmline.arrays import Array, Grey
 from dmline.errors import ConfigError, InputError
 

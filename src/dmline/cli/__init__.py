@@ -26,6 +26,7 @@ def main() -> None:
     # dmline spreads over cores by images and workers; idle pools in its libraries would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # or training crawls when another program takes a core
     try:
         app(prog_name="dmline")
     except DmlineError as error:

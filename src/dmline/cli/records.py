@@ -33,7 +33,8 @@ def journal(
     """Query and export a journal."""
     from dmline.station.journal import Query, search
 
-    query = Query(since and since.timestamp(), until and until.timestamp(), kind, verdict, batch, contains)
+    start, end = (time.timestamp() if time else None for time in (since, until))
+    query = Query(start, end, kind, verdict, batch, contains)
     lines = search(file, query)
     if not as_csv:
         sys.stdout.writelines(f"{line}\n" for line in lines)

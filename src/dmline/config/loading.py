@@ -64,10 +64,11 @@ class Settings:
             if name.startswith(_PREFIX) and value
         }
         dotted |= {name: value for name, value in self.flags.items() if value is not None}
-        trees = (
-            reduce(lambda inner, key: {key: inner}, name.split(".")[::-1], value) for name, value in dotted.items()
-        )
-        return reduce(_merged, trees, {})
+        return reduce(_merged, (_nested(name.split("."), value) for name, value in dotted.items()), {})
+
+
+def _nested(keys: list[str], value: Any) -> Tree:
+    return {keys[0]: _nested(keys[1:], value) if keys[1:] else value}
 
 
 def _merged(under: Tree, over: Tree) -> Tree:

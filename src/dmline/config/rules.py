@@ -16,7 +16,7 @@ class Grid(Section):
     rows: int = Field(ge=1, le=26, description="Rows, named from A.")
     columns: int = Field(ge=1, le=99, description="Columns, numbered from 1.")
     corners: tuple[Point, Point, Point, Point] = Field(
-        description="The grid's outer corners in pixels: at A1, at the end of row A, opposite A1, at the end of column 1."
+        description="Its outer corners in pixels, from A1 to the end of row A and on around."
     )
 
 

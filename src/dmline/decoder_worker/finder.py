@@ -61,7 +61,9 @@ def guess_grids(image: Grey, quad: Corners, bows: Array, shapes: Array, dark: bo
     for index in range(len(shapes)):
         across, down = shapes[index, 0], shapes[index, 1]
         narrow, broad = min(width_px / across, height_px / down), max(width_px / across, height_px / down)
-        stretch = _MAX_STRETCH if across == down or (not bent and across * down < 450 and max(across, down) < 40) else 1.8
+        stretch = (
+            _MAX_STRETCH if across == down or (not bent and across * down < 450 and max(across, down) < 40) else 1.8
+        )
         if not (1.8 if bent else 0.9) < narrow > broad / stretch:
             continue
         for side in range(4):

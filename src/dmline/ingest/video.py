@@ -93,5 +93,8 @@ def _grey(picture: av.VideoFrame) -> Grey:
     ):
         picture = picture.reformat(format="gray")
     plane = picture.planes[0]
-    rows = np.frombuffer(plane, np.uint8)[: plane.line_size * picture.height].reshape(-1, plane.line_size)
+    rows = np.frombuffer(
+        plane,  # type: ignore[call-overload]
+        np.uint8,
+    )[: plane.line_size * picture.height].reshape(-1, plane.line_size)
     return np.rot90(rows[:, : picture.width], turns).copy()

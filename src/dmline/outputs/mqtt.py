@@ -25,7 +25,7 @@ class MqttRecorder:
         self._refusal = "the broker cannot be reached"
         # A clean session, so that triggers sent during an outage do not open windows on later parts.
         self._client = client = Client(CallbackAPIVersion.VERSION2, clean_session=True)
-        client.username_pw_set(config.username, config.password and config.password.get_secret_value())
+        client.username_pw_set(config.username, config.password.get_secret_value() if config.password else None)
         if config.tls:
             client.tls_set()
         client.max_queued_messages_set(2 * self.batch)

@@ -32,11 +32,11 @@ def draw_mark(rng: Generator, style: Style, modules: Array, lettering: Array, we
 
 
 def _ink(rng: Generator, modules: Array, lettering: Array, pitch: int, wear: float) -> Array:
-    ink = cv2.resize(modules.astype(np.float32), lettering.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    ink: Array = cv2.resize(modules.astype(np.float32), lettering.shape[::-1], interpolation=cv2.INTER_NEAREST)
     if rng.random() < 0.3 + wear:  # blurring and cutting off-centre spreads or starves the ink
         sigma_x, sigma_y = pitch * rng.uniform(0.08, 0.2 + 0.2 * wear, 2)
         ink = cv2.GaussianBlur(ink, (0, 0), sigma_x, sigmaY=sigma_y)
-        ink += smooth_noise(rng, ink.shape, max(1, pitch * 0.4)) * (0.16 * wear * rng.random()) * (ink > 0.03)
+        ink = ink + smooth_noise(rng, ink.shape, max(1, pitch * 0.4)) * (0.16 * wear * rng.random()) * (ink > 0.03)
         ink = np.clip((ink - 0.5 - rng.uniform(-0.4, 0.33) * wear) * 5 + 0.5, 0, 1) * np.minimum(ink * 20, 1)
     ink = np.maximum(ink, lettering)
     if rng.random() < 0.4 * wear:  # dead nozzles and print-head dots

@@ -72,7 +72,8 @@ class Scenario:
             skip = skip - 1 if skip else int(rng.integers(1, 6)) * (rng.random() < self.dropped)
             if skip:
                 continue
-            image, to_belt = view(run_px, index), np.eye(2, 3)
+            image = view(run_px, index)
+            to_belt: Array = np.eye(2, 3)
             if self.occluded:  # a guide rail across the belt, and now and then a hand before the lens
                 image[:, 220:290] = 110
                 if index % 41 > 36:

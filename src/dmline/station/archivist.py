@@ -94,8 +94,8 @@ class Archivist:
     def _collect(self) -> None:
         for job in list(self._looking):
             status = job.connection.hget(job.key, "status")
-            if status == b"finished":
-                self._link(self._looking[job], job.return_value())
+            if status == b"finished" and (packed := job.return_value()):
+                self._link(self._looking[job], packed)
                 job.delete()
             if status in (b"finished", b"failed", None):
                 del self._looking[job]

@@ -63,15 +63,14 @@ class Line:
         """Runs the station on the caller's thread, pausing after each frame."""
         config = self.config
         with ExitStack() as stack:
-            stack.callback(lambda: self.live and stop.set())
+            stack.callback(stop.set)  # ends a live source's thread, however this ends
             source = open_source(self._source, config, stop)
             self.live = source.live
             if config.trigger.window_s and not source.live:
                 raise ConfigError("triggers need a live source; to play a file as one, set ingest.pace")
             workers = stack.enter_context(open_workers(config, source.live, stop))
-            journal = (path := journal_path(config)) and stack.enter_context(
-                closing(Journal(path, config.journal.keep))
-            )
+            path = journal_path(config)
+            journal = stack.enter_context(closing(Journal(path, config.journal.keep))) if path else None
             self._publisher = publisher = Publisher(
                 config.camera, config.rules, config.reader.networks.version, journal
             )

@@ -51,7 +51,7 @@ class Publisher:
                 event = replace(event, verdict=ruling.verdict, reason=ruling.reason)
             elif event.track:
                 event = replace(event, verdict="no_read" if event.type == "no_read" else "fault")
-            self.publish(replace(event, region=found and judge.region_of(found)), judge)
+            self.publish(replace(event, region=judge.region_of(found) if found else None), judge)
 
     def window(self, window: Window) -> None:
         judge, codes, unread = window.judge, tuple(window.codes.values()), list(window.unread.values())

@@ -42,6 +42,6 @@ def run_trial(scenario: Scenario, belt: Belt, config: StationConfig) -> Trial:
                 inherited += track in view.codes and (
                     belt.is_spoiled(part) or view.codes[track].text != belt.payload(part)
                 )
-        answers.update((parts.get(e.track, -1), e.code and e.code.text) for e in events if e.track)
+        answers.update((parts.get(e.track, -1), e.code.text if e.code else None) for e in events if e.track)
     truth = Counter((part, None if belt.is_spoiled(part) else belt.payload(part)) for part in range(belt.parts or 0))
     return Trial((truth - answers).total(), (answers - truth).total(), inherited)

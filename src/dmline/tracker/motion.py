@@ -8,7 +8,7 @@ from dmline.tracker.track import Track
 
 
 def guides_among(tracks: Sequence[Track]) -> list[Track]:
-    """The tracks whose movement in this frame was measured. Unread ones, whose quads waver, serve for want of others."""
+    """The tracks whose movement was just measured. Unread ones, whose quads waver, serve for want of others."""
     measured = [track for track in tracks if track.seen and track.measured]
     return [track for track in measured if track.code] or measured
 

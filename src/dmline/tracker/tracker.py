@@ -87,7 +87,8 @@ class Tracker:
     def choose(self, quads: Sequence[Quad]) -> list[Attempt]:
         """What to decode, most confident first: new quads, and the places of tracks that could not be followed."""
         assert self._plan
-        taken = geometry.Places(track.corners for track in self.tracks if track.seen)
+        leaving = [t for t in self.tracks if t.code and t.guided and not self._in_view(t.corners, -0.15 * t.side)]
+        taken = geometry.Places(track.corners for track in self.tracks if track.seen or track in leaving)
         chosen = geometry.Places()
         missing = [track for track in self.tracks if not track.seen and self._in_view(track.corners)]
         due = [t for t in missing if self._plan.changed or self._sweeping or t.attempts < _FIRST_ATTEMPTS]
@@ -178,7 +179,8 @@ class Tracker:
         track.sight(corners, self._time_s, self._interval_s, measure)
 
     def _deserves_effort(self, quad: Quad, due: list[Track]) -> bool:
-        if not self._in_view(quad.corners, -0.1 * geometry.side(quad.corners)):
+        # A quad at the edge is usually a symbol that is half in, and will be whole in a moment.
+        if not self._in_view(quad.corners, (-0.1 if self._sweeping else 0.08) * geometry.side(quad.corners)):
             return False
         track = next((t for t in due if not t.code and geometry.overlap(quad.corners, t.corners)[0] > 0.4), None)
         if not track:

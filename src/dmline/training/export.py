@@ -108,7 +108,7 @@ def _chain(source: str, target: str, steps: list[tuple[str, list[str | None], di
 
 
 def _faster(node: NodeProto, graph: GraphProto) -> list[NodeProto]:
-    """Equivalents for two nodes that ONNX Runtime runs slowly. It keeps int8 channels last, so the transposes cancel."""
+    """Equivalents for two nodes that ONNX Runtime runs slowly. It keeps channels last, so the transposes cancel."""
     if node.op_type == "Resize":  # doubling by copying whole rows and pixels
         steps: list[tuple[str, list[str | None], dict[str, Any]]] = [
             ("Transpose", [None], {"perm": _TO_LAST}),

@@ -14,8 +14,8 @@ from dmline.decoder_worker.network import RedrawNetwork, RefinerNetwork
 from dmline.detector_worker.network import DetectorNetwork
 from dmline.errors import DmlineError
 from dmline.training.batches import Batch, GlimpseBatches, PatchBatches, SceneBatches
-from dmline.training.losses import detector_loss, redraw_loss, refiner_loss
 from dmline.training.export import export
+from dmline.training.losses import detector_loss, redraw_loss, refiner_loss
 from dmline.weights import load_into
 
 

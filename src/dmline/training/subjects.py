@@ -53,7 +53,7 @@ def background(rng: Generator, shape: tuple[int, int], scale: float, objects: in
 
 
 def _paragraph(rng: Generator, shape: tuple[int, int]) -> Array:
-    sheet = np.zeros((int(rng.integers(30, 200)), int(rng.integers(60, 300))), np.uint8)
+    sheet: Array = np.zeros((int(rng.integers(30, 200)), int(rng.integers(60, 300))), np.uint8)
     height = log_uniform(rng, 8, 40)
     write(
         rng,

@@ -1,0 +1,69 @@
+"""Coverage-guided fuzzing with atheris: `python -m benchmarks.fuzz message|grid -max_total_time=60`.
+
+Set NUMBA_BOUNDSCHECK=1 and an empty NUMBA_CACHE_DIR, so that a stray index in a kernel raises.
+"""
+
+import sys
+from contextlib import suppress
+from importlib import import_module
+
+import numpy as np
+
+
+def parse_crafted(data):
+    from dmline.fields import parse_fields
+    from dmline.symbol.message import MessageError, parse
+
+    with suppress(MessageError):
+        message = parse(data)
+        parse_fields(message.text, message.fnc1_position == 1)
+
+
+def decode_crafted(data):
+    """The bytes choose a size, a scale, how far off the quad is, the steps, and codewords with or without sound checks."""
+    from dmline import geometry
+    from dmline.decoder_worker.decoder import Decoder
+    from dmline.effort import EFFORTS
+    from dmline.lattice.grading import graded
+    from dmline.results import Quad
+    from dmline.runtime import Model
+    from dmline.symbol.placement import draw, interleavings
+    from dmline.symbol.reed_solomon import correct
+    from dmline.symbol.sizes import SIZES
+
+    head = np.frombuffer(data.ljust(13, b"\1"), np.uint8)
+    size, scale, flags = SIZES[head[0] % 48], 1 + int(head[1]) % 4, int(head[2])
+    words, checks = np.resize(head[12:], size.words), size.check_words // size.blocks
+    for block in interleavings(size)[0] if flags & 1 else ():
+        correct(part := words[block], checks, np.arange(len(block) - checks, len(block)))
+        words[block] = part
+    margin = 4 * (flags >> 1 & 1)
+    image = np.pad(~draw(size, words), margin, constant_values=True).repeat(scale, 0).repeat(scale, 1) * np.uint8(255)
+    corners = geometry.rectangle(margin, margin, margin + size.cols, margin + size.rows) * scale
+    corners += head[4:12].view(np.int8).reshape(4, 2) * (0, 0.02, 0.2, 3)[head[3] % 4]
+    steps = [step for bit, step in enumerate(("grid", "libdmtx", "learned")) if not flags >> 2 + bit & 1]
+    outcome = Decoder(Model(), steps, EFFORTS["normal"]).decode(image, Quad(corners, 1.0 if flags & 32 else 0.5))
+    if outcome.code:
+        graded(outcome.code, image).to_json()
+    return outcome
+
+
+def main():
+    import atheris
+
+    # Kernels are compiled from their bytecode, which must stay as it is.
+    guided = ["dmline.symbol.message", "dmline.symbol.gate", "dmline.fields"]
+    guided += [f"dmline.decoder_worker.{name}" for name in ("decoder", "grid", "learned", "libdmtx", "refiner")]
+
+    for name in guided:
+        for value in list(vars(import_module(name)).values()):
+            members = vars(value).values() if isinstance(value, type) else [value]
+            for member in members:
+                if getattr(member, "__module__", None) == name and hasattr(member, "__code__"):
+                    atheris.instrument_func(member)
+    atheris.Setup([sys.argv[0], *sys.argv[2:]], {"message": parse_crafted, "grid": decode_crafted}[sys.argv[1]])
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

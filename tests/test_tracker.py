@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from prometheus_client import REGISTRY
+
+import dmline
+from dmline.config.station import StationConfig
+from dmline.simulator.belt import Belt
+from dmline.simulator.scenarios import SCENARIOS
+from dmline.station.trial import Trial, run_trial
+from tests.pictures import SMALL_BELT, SMALL_BELT_TEXTS, picture, scene, spoiled
+
+
+def answers(frames, **settings):
+    return [event.code.text if event.code else event.type for event in dmline.watch(frames, fps=30, **settings)]
+
+
+@pytest.mark.parametrize("skip", [True, False])
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_exactly_one_event_for_each_part(name, skip):
+    scenario = SCENARIOS[name]
+    assert run_trial(scenario, scenario.make_belt(22, 2), StationConfig(tracker={"skip": skip})) == Trial(0, 0, 0)
+
+
+def test_the_trial_notices_a_tracker_that_forgets_too_soon():
+    scenario = SCENARIOS["occlusion"]
+    assert run_trial(scenario, scenario.make_belt(12, 2), StationConfig(tracker={"forget_s": 0.01})).extra > 0
+
+
+def test_read_parts_are_followed_not_decoded():
+    assert answers(SMALL_BELT.frames(), camera="followed") == SMALL_BELT_TEXTS
+    run, skipped = (
+        REGISTRY.get_sample_value("dmline_decodes_total", {"camera": "followed", "outcome": o})
+        for o in ("run", "skipped")
+    )
+    assert skipped > 2 * run
+
+
+def test_a_still_scene_is_hardly_searched_and_gives_one_event_for_each_mark():
+    assert answers([scene((picture("still"), 50, 50), (spoiled(), 300, 200))] * 200, camera="still") == [
+        "still",
+        "no_read",
+    ]
+    assert REGISTRY.get_sample_value("dmline_detections_total", {"camera": "still", "outcome": "run"}) <= 4
+
+
+def test_the_same_payload_after_an_empty_nest_is_a_new_part():
+    part, empty = scene((picture("twin"), 50, 50)), scene()
+    assert answers([part] * 5 + [empty] * 10 + [part] * 5 + [empty] * 40 + [part] * 5) == ["twin", "twin"]
+
+
+def test_a_code_fixed_beside_the_belt_is_one_event():
+    frames = (np.vstack([frame, scene((picture("fixed"), 200, 0), shape=(130, 480))]) for frame in SMALL_BELT.frames())
+    assert answers(frames) == ["fixed", *SMALL_BELT_TEXTS]
+
+
+def test_a_reused_buffer_and_a_change_of_size():
+    def frames():
+        buffer = np.empty((208, 480), np.uint8)
+        for frame in SMALL_BELT.frames():
+            buffer[:] = frame
+            yield buffer
+        yield picture("other size")
+
+    assert answers(frames()) == [*SMALL_BELT_TEXTS, "other size"]
+
+
+def test_evidence_from_several_frames_reads_what_no_single_frame_gives():
+    frames = list(Belt(10, 12, 140, "print", 3, 384, 160, 40, noise=60).frames())
+    alone, pooled = (
+        {text for text in answers(frames, tracker={"pool": pool}) if text != "no_read"} for pool in (False, True)
+    )
+    assert alone < pooled <= {f"DM{3_000_009 + part:010}" for part in range(10)}
+
+
+def test_a_region_keeps_the_frames_coordinates():
+    image = scene((picture("out"), 0, 0), (picture("in", "16x16"), 400, 300))
+    (event,) = dmline.watch([image] * 3, reader={"region": (350, 250, 640, 480)})
+    assert (event.code.text, event.code.corners[0]) == ("in", pytest.approx([430, 410], abs=1))
