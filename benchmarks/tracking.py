@@ -29,7 +29,7 @@ def scenario_rows(names, parts, seed):
 
 
 def pooling_rows(parts):
-    for noise in (30, 40, 50, 60):
+    for noise in (60, 75, 90):
         belt = Belt(parts, 12, 140, "print", 3, 384, 160, 40, noise=noise)
         reads = []
         for pool in (False, True):

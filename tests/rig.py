@@ -1,5 +1,6 @@
 """Real servers and real dmline processes on loopback, for tests and benchmarks."""
 
+import getpass
 import json
 import os
 import shutil
@@ -192,7 +193,8 @@ class Rig:
         port = free_port()
         config = self.write(
             "mosquitto.conf",
-            f"listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 100000\n",
+            f"listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 100000\n"
+            f"user {getpass.getuser()}\npersistence true\npersistence_location {self.folder}/\n",
         )
         return Server(self, port, [program("mosquitto"), "-c", config])
 

@@ -9,6 +9,7 @@ import torch
 import dmline
 from dmline import geometry
 from dmline.decoder_worker.rectify import SQUARE
+from dmline.decoder_worker.refiner import refine
 from dmline.detector_worker.detector import Detector
 from dmline.detector_worker.peaks import find_peaks
 from dmline.runtime import SHIPPED, Model
@@ -28,11 +29,13 @@ def test_torch_and_onnx_runtime_give_the_same_quads(device):
     by_onnx = Detector(Model().network("detector")).detect(images, 0.4)
     by_torch = Detector(TorchNetwork("detector", Model().path("detector"), device))
     for _ in range(4):  # on CUDA the later rounds replay a graph
-        for ours, theirs in zip(by_onnx, by_torch.detect(images, 0.4), strict=True):
+        for image, ours, theirs in zip(images, by_onnx, by_torch.detect(images, 0.4), strict=True):
             assert len(ours) == len(theirs) == 9
             for quad in ours:
                 twin = max(theirs, key=lambda other: geometry.overlap(quad.corners, other.corners)[0])
-                assert geometry.overlap(quad.corners, twin.corners)[0] > 0.85
+                assert geometry.overlap(quad.corners, twin.corners)[0] > 0.8  # int8 against floats
+                a, b = (refine(Model().network("refiner"), image, q).corners for q in (quad, twin))
+                assert geometry.overlap(a, b)[0] > 0.94
                 assert twin.confidence == pytest.approx(quad.confidence, abs=0.08)
 
 

@@ -65,7 +65,7 @@ def test_a_reused_buffer_and_a_change_of_size():
 
 
 def test_evidence_from_several_frames_reads_what_no_single_frame_gives():
-    frames = list(Belt(10, 12, 140, "print", 3, 384, 160, 40, noise=60).frames())
+    frames = list(Belt(10, 12, 140, "print", 3, 384, 160, 40, noise=85).frames())
     alone, pooled = (
         {text for text in answers(frames, tracker={"pool": pool}) if text != "no_read"} for pool in (False, True)
     )

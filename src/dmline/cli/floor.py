@@ -28,7 +28,7 @@ _UNPRINTED = 10_000
 
 
 def run_lines(lines: Sequence[Line], config: Config, as_json: bool, stop: threading.Event) -> bool:
-    """Returns when all have ended, and says whether every input could be used."""
+    """Returns when all have ended, and says whether that was on request or with every input used."""
     outbox: queue.Queue[Event | None] = queue.Queue(_UNPRINTED)
     failures: list[Exception] = []
     stops = [threading.Event() for _ in lines]  # so that one camera's end does not end the others
@@ -71,7 +71,7 @@ def run_lines(lines: Sequence[Line], config: Config, as_json: bool, stop: thread
         log.error("%d events were not printed, because nothing was reading standard output", summary.unprinted)
     if failures:
         raise failures[0]
-    return not summary.bad_files
+    return not summary.bad_files or stop.is_set()
 
 
 def _print(event: Event, as_json: bool, stop: threading.Event) -> None:

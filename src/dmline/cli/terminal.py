@@ -14,7 +14,7 @@ _NAMES = {0x04: "<EOT>", 0x09: "<HT>", 0x0A: "<LF>", 0x0D: "<CR>", 0x1D: "<GS>",
 
 
 def printable(text: object, encoding: str | None = None) -> str:
-    encoding = encoding or sys.stdout.encoding
+    encoding = encoding or sys.stdout.encoding or "utf-8"
     plain = "".join(c if c.isprintable() else _NAMES.get(ord(c), f"<{ord(c):02X}>") for c in str(text))
     return plain.encode(encoding, "backslashreplace").decode(encoding)
 

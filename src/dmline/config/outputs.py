@@ -1,5 +1,6 @@
 """Where events go, and where triggers come from."""
 
+import re
 from string import Formatter
 from typing import Annotated, Literal, Self
 
@@ -21,6 +22,14 @@ class WebhookOutput(Section):
     kind: Literal["webhook"] = Field(description="POSTs each event as JSON, until the answer is 2xx.")
     url: SecretStr = Field(description="An http or https URL.")
     token: SecretStr | None = Field(None, description="Sent as a bearer token.")
+
+    @model_validator(mode="after")
+    def _url_is_http(self) -> Self:
+        if not re.fullmatch(
+            r"https?://([^/@\s]*@)?([\w.-]+|\[[\w:]+])(:[0-9]{1,5})?([/?]\S*)?", self.url.get_secret_value()
+        ):
+            raise ValueError("url is not an http or https URL; in a password, write / and @ as %2F and %40")
+        return self
 
 
 class MqttOutput(Section):

@@ -78,7 +78,7 @@ class Archivist:
         path = self._archive.save(event)
         if not self._config.archive.second_look or not path.exists():
             return
-        reader = self._config.reader.model_dump(mode="json", exclude={"max_codes"})
+        reader = self._config.reader.model_dump(mode="json", exclude={"max_codes", "decoders"})
         if event.type == "no_read" and event.corners is not None and event.picture is not None:
             reader["region"] = geometry.bounds(event.corners, geometry.side(event.corners), event.picture.shape)
         arguments = base64.b64encode(path.read_bytes()).decode(), reader

@@ -260,6 +260,9 @@ def _is_another(track: Track, sighting: Sighting, reading: Reading | None) -> bo
     if isinstance(sighting, Code):
         pool = track.evidence and replace(track.evidence, corners=track.corners)
         return bool(pool and pool.count > 1 and compare(sighting, pool) == "other")
-    if track.code:
-        return compare(replace(track.code, corners=track.corners), reading) == "other"
+    if track.code:  # one that rides along with its neighbours is far more often half hidden than swapped
+        return (
+            not (track.guided and track.has_moved)
+            and compare(replace(track.code, corners=track.corners), reading) == "other"
+        )
     return differ(track.evidence, reading)

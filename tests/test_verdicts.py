@@ -1,0 +1,108 @@
+import queue
+import time
+from dataclasses import replace
+from datetime import date
+from urllib.parse import unquote_to_bytes
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dmline import geometry
+from dmline.config.outputs import TcpOutput
+from dmline.config.rules import Rules
+from dmline.events import Event
+from dmline.outputs.framing import Framer
+from dmline.results import Unread
+from dmline.station.triggers import Desk, Window
+from dmline.station.verdicts import Judge, Ruling
+from dmline.station.view import View
+from tests.pictures import code_of, picture
+
+A, B = code_of("A1"), code_of("B2").moved(200, 0)
+PACK = code_of("(01)09501101530003(17)290100(10)L1(21)7", gs1=True)
+SMUDGE = Unread(geometry.rectangle(420, 20, 480, 80), 1.0, "past_repair")
+ROW = {"rows": 1, "columns": 4, "corners": [[0, 0], [800, 0], [800, 200], [0, 200]]}
+
+
+@pytest.mark.parametrize(
+    ("rules", "codes", "unread", "fault", "ruling"),
+    [
+        ({}, [A], [], None, Ruling("good")),
+        ({}, [], [], None, Ruling("no_read", "no_symbol")),
+        ({}, [], [SMUDGE], None, Ruling("no_read", "past_repair")),
+        ({}, [], [SMUDGE], "no_worker", Ruling("fault", "no_worker")),
+        ({"count": 2}, [A], [], None, Ruling("partial")),
+        ({"count": 2}, [A], [], "stale", Ruling("fault", "stale")),
+        ({"count": 1}, [A, B], [], None, Ruling("mismatch", "count")),
+        ({"text": "A1"}, [A, B], [], None, Ruling("mismatch", "text")),
+        ({"pattern": "[A-Z][0-9]"}, [A, B], [], None, Ruling("good")),
+        ({"pattern": "[A-Z]"}, [A], [], None, Ruling("mismatch", "pattern")),
+        ({"gtin": "9501101530003", "lot": "L1", "expiry": date(2029, 1, 31)}, [PACK], [], None, Ruling("good")),
+        ({"lot": "L2"}, [PACK], [], None, Ruling("mismatch", "lot")),
+        ({"expiry": date(2029, 1, 1)}, [PACK], [], None, Ruling("mismatch", "expiry")),
+        ({"lot": "L1"}, [A], [], None, Ruling("mismatch", "fields")),
+        ({"unique": True}, [PACK], [], None, Ruling("duplicate")),
+        ({"unique": True}, [A, A], [], None, Ruling("duplicate")),
+        ({"grid": ROW}, [A, B], [], None, Ruling("good")),
+        ({"grid": ROW}, [A, B], [SMUDGE], None, Ruling("partial")),
+        ({"grid": ROW}, [A, B], [], "camera_lost", Ruling("fault", "camera_lost")),
+    ],
+)
+def test_rulings(rules, codes, unread, fault, ruling):
+    assert Judge(Rules(**rules)).rule(codes, unread, fault, {"09501101530003/7"}) == ruling
+
+
+def test_regions_tell_empty_from_unreadable_and_a_fault_claims_neither():
+    judge = Judge(Rules(grid=ROW))
+    read = {"A1": {"state": "read", "text": "A1"}, "A2": {"state": "read", "text": "B2"}}
+    assert judge.regions([A, B], [SMUDGE], False) == read | {"A3": {"state": "unreadable"}, "A4": {"state": "empty"}}
+    assert judge.regions([A, B], [SMUDGE], True) == read | {"A3": {"state": "unknown"}, "A4": {"state": "unknown"}}
+
+
+def test_a_window_ignores_frames_from_before_its_trigger_and_faults_when_frames_stop():
+    window = Window(1, 10.0, 12.0, Judge(Rules()))
+    window.add(View(picture("a"), 9.99, {1: A}))
+    window.add(View(picture("a"), 10.5))
+    window.check_coverage(1 / 30)
+    assert (window.codes, window.fault) == ({}, "no_frames")
+
+
+def test_a_complete_window_ends_early_but_waits_its_turn():
+    closed, judges = queue.Queue(), iter([Judge(Rules(count=2)), Judge(Rules()), Judge(Rules(count=3))])
+    desk = Desk(3600, 6, lambda: next(judges), closed.put)
+    with desk.running():
+        assert [desk.trigger() for _ in range(3)] == [7, 8, 9]
+        desk.saw(View(picture("a"), time.monotonic(), {1: A}))
+        with pytest.raises(queue.Empty):
+            closed.get(timeout=0.1)
+        desk.saw(View(picture("a"), time.monotonic(), {2: B}))
+        assert [(w.number, len(w.codes)) for w in (closed.get(timeout=30), closed.get(timeout=30))] == [(7, 2), (8, 1)]
+    assert closed.get_nowait().fault == "stopped"
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            [b"\x02", b"\x03", b"\r\n", b";", b",", b"%41", b"NOREAD", b"FAULT", b"HEARTBEAT", b"\xff", b"a"]
+        ),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_a_payload_cannot_forge_a_frame(pieces):
+    data = b"".join(pieces)
+    framer = Framer(TcpOutput(kind="tcp_server", port=1, template="{text};{verdict}", prefix="\x02", suffix="\x03"))
+    frame = framer.verdict(Event("read", "c", replace(A, data=data), verdict="good"))
+    text, verdict = frame[1:-1].split(b";")
+    assert (frame[:1], frame[-1:], verdict, unquote_to_bytes(text)) == (b"\x02", b"\x03", b"good", data)
+    assert text.decode("ascii").isprintable() and b"," not in text and text not in (b"NOREAD", b"FAULT", b"HEARTBEAT")
+
+
+def test_only_a_good_parts_payload_is_sent_as_text():
+    framer = Framer(TcpOutput(kind="tcp_server", port=1, no_read="NG"))
+    frames = [
+        framer.verdict(Event("verdict", "c", A, codes=(A, B), verdict=v))
+        for v in ("good", "no_read", "mismatch", "fault")
+    ]
+    assert frames == [b"A1,B2\r\n", b"NG\r\n", b"MISMATCH\r\n", b"FAULT\r\n"]
