@@ -5,6 +5,7 @@ import queue
 import socket
 import threading
 from contextlib import suppress
+from itertools import islice
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import redis
@@ -65,7 +66,7 @@ class Controller:
         self._link.sendall(command)
 
     def line(self, skip=b"HEARTBEAT\r\n"):
-        return next(line for line in self._lines if line != skip).decode().removesuffix("\r\n")
+        return next(line for line in islice(self._lines, 8) if line != skip).decode().removesuffix("\r\n")
 
     def ask(self, command=b"T\r\n"):
         self.send(command)

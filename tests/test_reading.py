@@ -49,7 +49,7 @@ def test_each_step_alone_gives_the_exact_result(size, step, mirrored, polarity):
     (code,) = codes
     assert (code.data, code.text, code.size, code.step) == (b"\0a\x80\xff", "\0a\x80ÿ", size, step)
     assert (code.mirrored, code.polarity, code.errors) == (mirrored, polarity, 1)
-    assert code.corners == pytest.approx(corners, abs=1.5)
+    assert code.corners == pytest.approx(corners, abs=1 if step == "learned" else 0.3)
 
 
 @pytest.mark.parametrize(

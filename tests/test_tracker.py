@@ -48,6 +48,21 @@ def test_the_same_payload_after_an_empty_nest_is_a_new_part():
     assert answers([part] * 5 + [empty] * 10 + [part] * 5 + [empty] * 40 + [part] * 5) == ["twin", "twin"]
 
 
+@pytest.mark.parametrize("size", ["14x14", "16x16", "22x22"])
+def test_an_unreadable_part_that_follows_a_read_one_into_a_nest_is_a_no_read(size):
+    good, bad, empty = scene((picture("good", "16x16"), 50, 50)), scene((spoiled(size), 50, 50)), scene()
+    assert answers([good] * 8 + [empty] * 8 + [bad] * 8 + [empty] * 40) == ["good", "no_read"]
+
+
+def test_a_mark_too_poor_to_tell_from_the_last_one_is_a_no_read_once_that_is_forgotten():
+    poor = spoiled()
+    poor[25:40, 25:70] = 225
+    assert answers([scene((picture("good", "16x16"), 50, 50))] * 8 + [scene((poor, 50, 50))] * 60) == [
+        "good",
+        "no_read",
+    ]
+
+
 def test_a_code_fixed_beside_the_belt_is_one_event():
     frames = (np.vstack([frame, scene((picture("fixed"), 200, 0), shape=(130, 480))]) for frame in SMALL_BELT.frames())
     assert answers(frames) == ["fixed", *SMALL_BELT_TEXTS]

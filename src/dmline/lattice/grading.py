@@ -7,7 +7,7 @@ import numpy as np
 
 from dmline import geometry
 from dmline.arrays import Array, Grey
-from dmline.lattice.mesh import align, even_lattice, sample
+from dmline.lattice.mesh import align, even_lattice, outer_corners, sample
 from dmline.quality import Quality
 from dmline.results import Code
 from dmline.symbol.placement import bit_places, interleavings
@@ -16,16 +16,19 @@ from dmline.symbol.sizes import BY_NAME, Size, fixed_pattern
 
 def graded(code: Code, image: Grey) -> Code:
     size, dark = BY_NAME[code.size], code.polarity == "dark"
-    ideal = even_lattice(code.corners, size.rows, size.cols)
-    actual = ideal.copy()
-    align(image, actual, dark, 4, 2.0)
+    actual = even_lattice(code.corners, size.rows, size.cols)
+    align(image, actual, dark, 3, 2.0)
+    align(image, actual, dark, 2, 2.0, vigour=0.25)
+    # The pixels place a printed symbol better than the network does. A peened one they would lead astray.
+    corners = code.corners if code.step == "learned" else outer_corners(actual)
+    ideal = even_lattice(corners, size.rows, size.cols)
     levels = sample(image, actual, dark)
     inner = levels[1:-1, 1:-1]
     low, high = float(inner.min()), float(inner.max())
     # How far each module is on its right side of the global threshold: 1 at best, negative when wrong.
     margins = (levels - (low + high) / 2) * (-2 / max(high - low, 1))
     margins[1:-1, 1:-1] *= 1 - 2 * code.modules
-    width, height = geometry.extent(code.corners)
+    width, height = geometry.extent(corners)
     pitch_x, pitch_y = width / size.cols, height / size.rows
     strays = (actual - ideal)[1:-1, 1:-1]
     checks = size.check_words // size.blocks
@@ -34,11 +37,13 @@ def graded(code: Code, image: Grey) -> Code:
         modulation=_modulation(size, margins[1:-1, 1:-1].ravel()),
         axial_nonuniformity=2 * abs(pitch_x - pitch_y) / (pitch_x + pitch_y),
         grid_nonuniformity=float((strays * strays).sum(2).max() / (pitch_x * pitch_y)) ** 0.5,
-        fixed_pattern_damage=max(np.count_nonzero(margins.take(part) <= 0) / len(part) for part in _fixed_parts(size)),
+        fixed_pattern_damage=max(
+            int(np.count_nonzero(margins.take(part) <= 0)) / len(part) for part in _fixed_parts(size)
+        ),
         unused_error_correction=max(0, 1 - 2 * code.worst_block_errors / (checks - checks % 2)),
         module_px=(pitch_x * pitch_y) ** 0.5,
     )
-    return replace(code, quality=quality)
+    return replace(code, corners=corners, quality=quality)
 
 
 def _modulation(size: Size, margins: Array) -> float:

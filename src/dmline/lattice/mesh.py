@@ -81,8 +81,13 @@ def sample(image: Grey, lattice: Array, dark: bool) -> Array:
     return levels
 
 
+def align(image: Grey, lattice: Array, dark: bool, rounds: int, reach: float, vigour: float = 1.0) -> None:
+    """At full vigour sharp edges make it overshoot by a tenth of a module, which matters only to measurements."""
+    _align(image, lattice, dark, rounds, reach, vigour)
+
+
 @kernel
-def align(image: Grey, lattice: Array, dark: bool, rounds: int, reach: float) -> None:
+def _align(image: Grey, lattice: Array, dark: bool, rounds: int, reach: float, vigour: float) -> None:
     """Moves the centres until each edge lies halfway between two of them.
 
     This is a modem's clock recovery in two dimensions: between unlike neighbours, the level at the
@@ -107,7 +112,7 @@ def align(image: Grey, lattice: Array, dark: bool, rounds: int, reach: float) ->
                     votes[r, c, 2 + axis] += rise * rise
                     votes[r2, c2, 2 + axis] += rise * rise
         _spread(votes, reach)
-        gain = 0.9 - 0.5 * done / rounds
+        gain = vigour * (0.9 - 0.5 * done / rounds)
         for r in range(rows):
             for c in range(cols):
                 across = gain * votes[r, c, 0] / (votes[r, c, 2] + 1)

@@ -15,14 +15,15 @@ _MOST_FRAMES = 15  # the weight of the past, so that a poor start is outgrown
 
 
 def compare(code: Code, reading: Reading | None) -> Literal["same", "other", "unclear"]:
-    """Whether an unread grid is this code. It is another only if it is clearly seen, in just the same outline."""
+    """Whether an unread grid is this code. It is another only if clearly seen, since half a symbol can mislead."""
     if not reading:
         return "unclear"
     evidence = (reading.mirrored() if code.mirrored else reading).evidence
     likeness = check_likeness(evidence, code.modules) if evidence.shape == code.modules.shape else 0
     if likeness > 0.6:
         return "same"
-    clear = reading.finder_match() > CLEAR_MATCH and geometry.overlap(reading.corners, code.corners)[0] > 0.85
+    same_outline = geometry.overlap(reading.corners, code.corners)[0] > 0.85
+    clear = reading.finder_match() > (CLEAR_MATCH if same_outline else 0.999)
     return "other" if clear and likeness < 0.35 else "unclear"
 
 

@@ -248,6 +248,8 @@ class Tracker:
                 self._give_up(track)
                 if gone:
                     self.tracks.remove(track)
+                if gone and self._plan and self._in_view(track.corners):
+                    self._plan.sweep_next()  # it may have been hiding a part that was taken for it
 
     def _give_up(self, track: Track) -> None:
         if not track.reported and track.sightings >= (1 if track.frames_lost else 2):
