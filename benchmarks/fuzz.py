@@ -20,23 +20,22 @@ def parse_crafted(data):
 
 
 def decode_crafted(data):
-    """The bytes choose a size, a scale, how far off the quad is, the steps, and codewords with or without sound checks."""
+    """The bytes choose a size, a scale, the quad's error, the steps, and codewords with or without sound checks."""
     from dmline import geometry
     from dmline.decoder_worker.decoder import Decoder
     from dmline.effort import EFFORTS
     from dmline.lattice.grading import graded
     from dmline.results import Quad
     from dmline.runtime import Model
-    from dmline.symbol.placement import draw, interleavings
-    from dmline.symbol.reed_solomon import correct
+    from dmline.simulator.symbols import with_checks
+    from dmline.symbol.placement import draw
     from dmline.symbol.sizes import SIZES
 
     head = np.frombuffer(data.ljust(13, b"\1"), np.uint8)
     size, scale, flags = SIZES[head[0] % 48], 1 + int(head[1]) % 4, int(head[2])
-    words, checks = np.resize(head[12:], size.words), size.check_words // size.blocks
-    for block in interleavings(size)[0] if flags & 1 else ():
-        correct(part := words[block], checks, np.arange(len(block) - checks, len(block)))
-        words[block] = part
+    words = np.resize(head[12:], size.words)
+    if flags & 1:
+        words = with_checks(size, words)
     margin = 4 * (flags >> 1 & 1)
     image = np.pad(~draw(size, words), margin, constant_values=True).repeat(scale, 0).repeat(scale, 1) * np.uint8(255)
     corners = geometry.rectangle(margin, margin, margin + size.cols, margin + size.rows) * scale

@@ -43,9 +43,8 @@ def main():
     frames = [view(300 + 3 * index, index) for index in range(args.batch)]
     detector = Detector(TorchNetwork("detector", Model().path("detector"), args.device))
     pairs = zip(detector.detect(frames, 0.5), Detector(Model().network("detector")).detect(frames, 0.5), strict=True)
-    print(
-        f"Least overlap with the CPU's best quad: {min(geometry.overlap(a[0].corners, b[0].corners)[0] for a, b in pairs):.2f}"
-    )
+    least = min(geometry.overlap(a[0].corners, b[0].corners)[0] for a, b in pairs)
+    print(f"Least overlap with the CPU's best quad: {least:.2f}")
     runs = {"dmline": lambda batch: detector.detect(batch, 0.5)}
     if not args.no_resnet:
         paper = PaperSized().to(args.device).eval()

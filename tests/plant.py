@@ -5,8 +5,8 @@ import queue
 import socket
 import threading
 from contextlib import suppress
-from itertools import islice
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import islice
 
 import redis
 from paho.mqtt.client import Client

@@ -55,7 +55,8 @@ def test_mistakes_are_named(tmp_path, text, environment, named):
 
 
 def test_cameras_share_the_top_level_and_override_it(tmp_path):
-    text = 'reader = {effort = "fast", polarity = "dark"}\n[cameras.a]\nsource = "1"\n[cameras.b]\nsource = "2"\nreader.effort = "normal"'
+    text = 'reader = {effort = "fast", polarity = "dark"}\n[cameras.a]\nsource = "1"\n'
+    text += '[cameras.b]\nsource = "2"\nreader.effort = "normal"'
     stations = settings(tmp_path, text).stations()
     assert [(s.camera, s.reader.effort, s.reader.polarity) for s in stations] == [
         ("a", "fast", "dark"),

@@ -37,7 +37,8 @@ def test_fields(payload, options, fields):
     ("text", "gs1", "reason"),
     [
         ("0109501101530004", True, "check digit"), ("17291340", True, "291340"), ("5", True, "Application Identifier"),
-        ("10A\x1d10B", True, "two different"), ("[)>\x1e06\x1dS1", False, "RS EOT"), ("[)>\x1e06\x1d??\x1e\x04", False, "??"),
+        ("10A\x1d10B", True, "two different"), ("[)>\x1e06\x1dS1", False, "RS EOT"),
+        ("[)>\x1e06\x1d??\x1e\x04", False, "??"),
     ],
 )  # fmt: skip
 def test_a_parse_failure_gives_its_reason(text, gs1, reason):

@@ -42,7 +42,8 @@ def test_triggers_get_their_verdicts_in_order_through_deaths_and_restarts(rig):
 
 def test_a_dead_worker_or_camera_is_a_fault_and_rules_change_without_a_restart(rig):
     port = free_port()
-    config = f'trigger.window_s = 0.6\noutputs.plc = {{kind = "tcp_server", port = {port}, trigger = "T"}}\n[rules]\nunique = true\n'
+    config = f'trigger.window_s = 0.6\noutputs.plc = {{kind = "tcp_server", port = {port}, trigger = "T"}}\n'
+    config += "[rules]\nunique = true\n"
     with Cell(rig, config, scene()) as cell:
         plc = Controller(port)
         eventually(plc.ask, "NOREAD")
@@ -87,7 +88,11 @@ def test_an_mqtt_trigger_and_a_tcp_client_with_heartbeats(rig):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         config = f"""trigger.window_s = 5
         outputs.mes = {{kind = "mqtt", port = {broker.port}, trigger_topic = "go"}}
-        outputs.plc = {{kind = "tcp_client", port = {listener.getsockname()[1]}, heartbeat_s = 0.2, template = "{{trigger}}:{{text}}"}}"""
+        [outputs.plc]
+        kind = "tcp_client"
+        port = {listener.getsockname()[1]}
+        heartbeat_s = 0.2
+        template = '{{trigger}}:{{text}}'"""
         with Cell(rig, config, picture("a:b\r\n")):
             for number in (1, 2):  # the second time over a new connection
                 plc = Controller(link=listener.accept()[0])
@@ -101,10 +106,11 @@ def test_an_mqtt_trigger_and_a_tcp_client_with_heartbeats(rig):
 
 def test_recording_outputs_resume_after_an_outage_and_a_stuck_one_delays_no_other(rig, belt_video):
     server, hook, stuck = rig.redis(), Webhook(503), Webhook(None)
+    url = f"http://127.0.0.1:{hook.port}/x?key=hunter2"
     rig.write("a.toml", f"""journal.folder = "."
         outputs.stream = {{kind = "redis", url = "{server.url}"}}
         outputs.stuck = {{kind = "webhook", url = "http://127.0.0.1:{stuck.port}"}}
-        outputs.hook = {{kind = "webhook", url = "http://127.0.0.1:{hook.port}/x?key=hunter2", token = "hunter2"}}""")  # fmt: skip
+        outputs.hook = {{kind = "webhook", url = "{url}", token = "hunter2"}}""")  # fmt: skip
     first = rig.dmline("run", belt_video, "--json", "--config", "a.toml")
     wait_until(lambda: server.client.xlen("dmline:events") == len(first.out) == 8)
     first.says("HTTP status 503").kill()

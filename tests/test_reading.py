@@ -13,9 +13,8 @@ from benchmarks.fuzz import decode_crafted
 from benchmarks.never_wrong import SETUPS, misreads
 from dmline import geometry
 from dmline.simulator.hard import SWEEPS
-from dmline.simulator.symbols import encode
+from dmline.simulator.symbols import encode, with_checks
 from dmline.symbol.placement import bit_places, draw
-from dmline.symbol.reed_solomon import correct
 from dmline.symbol.sizes import BY_NAME, SIZES
 from dmline.training.decoys import decoy_on
 from dmline.training.subjects import background
@@ -58,6 +57,7 @@ def test_each_step_alone_gives_the_exact_result(size, step, mirrored, polarity):
         ("dot-peen", 0.6), ("etched", 0.4), ("inverted", 12), ("mirrored", 0.5), ("broken finder", 0.3),
         ("quiet zone", 0.33), ("ink spread", 0.3), ("glare", 1.2), ("motion blur", 1.5), ("perspective", 65),
         ("cylinder", 160), ("small", 1.5), ("clean render", 1), ("fills the frame", 0), ("DMRE", 2), ("144×144", 2),
+        ("144×144, other layout", 2),
     ],
 )  # fmt: skip
 def test_hard_symbols(name, level):
@@ -100,8 +100,7 @@ def test_crafted_symbols_and_quads_end_quietly(data):
 
 def test_unread_symbols_come_with_their_reason():
     size = BY_NAME["16x16"]
-    words = np.full(size.words, 250, np.uint8)
-    assert correct(words, size.check_words, np.arange(size.data_words, size.words))
+    words = with_checks(size, np.full(size.words, 250, np.uint8))
     image = scene((spoiled(), 20, 20), (drawn(draw(size, words)), 240, 20), (picture("sound"), 460, 20))
     found = dmline.examine(image)
     assert [code.text for code in found.codes] == ["sound"]
@@ -162,3 +161,13 @@ print(dmline.read(picture("x"))[0].text)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert (result.stdout, result.stderr.count("apt-get install")) == ("x\n", 1)
+
+
+def test_it_works_with_nowhere_to_keep_compiled_kernels():
+    script = """
+from numba.core import caching
+caching.CacheImpl._locator_classes = []
+from dmline.symbol.reed_solomon import syndromes
+print(syndromes(b"\\1", 2))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[1 1]\n"

@@ -145,11 +145,11 @@ def test_the_archive_is_lossless_and_keeps_to_its_cap_across_restarts(tmp_path):
 
 @pytest.mark.parametrize("through_redis", [False, True])
 def test_a_second_look_links_its_late_read_and_replay_shows_the_change(rig, through_redis):
-    """The station is held to the grid step, which cannot read this peened mark."""
+    """The station is held to the libdmtx step, which cannot read this peened mark."""
     hard = next(
         (image, payloads[0].decode())
         for image, payloads in (SWEEPS["dot-peen"].draw(np.random.default_rng(seed), 0.5) for seed in range(50))
-        if not dmline.read(image, "thorough", decoders=["grid"])
+        if [e.type for e in dmline.watch([image] * 4, reader={"decoders": ["libdmtx"]})] == ["no_read"]
     )
     for index in range(4):
         save(
@@ -161,12 +161,12 @@ def test_a_second_look_links_its_late_read_and_replay_shows_the_change(rig, thro
         options = ["--redis", (url := rig.redis().url)]
         rig.workers(url, "detector", "decoder", "jobs")
     station = rig.dmline(
-        "run", "watch:in", "--json", "--decoders", "grid", *options, env={"DMLINE_ARCHIVE__FOLDER": "kept"}
+        "run", "watch:in", "--json", "--decoders", "libdmtx", *options, env={"DMLINE_ARCHIVE__FOLDER": "kept"}
     )
     (late,) = wait_until(lambda: station.events("late_read"), lambda: station.log + str(station.out))
     wait_until(lambda: len(list(rig.folder.glob("kept/camera/*.png"))) == 2)
     (original,) = [event for event in station.events("no_read") if event["id"] == late["original"]]
     assert late["code"]["text"] == hard[1] and np.mean(original["corners"], 0)[0] < 300
-    assert rig.finished("replay", "kept", "--decoders", "grid").out == ["0 better, 0 worse, 2 same\n"]
+    assert rig.finished("replay", "kept", "--decoders", "libdmtx").out == ["0 better, 0 worse, 2 same\n"]
     replayed = rig.finished("replay", "kept").out
     assert replayed[-1] == "1 better, 0 worse, 1 same\n" and hard[1] in "".join(replayed)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dmline
 from benchmarks.never_wrong import accepted_noise
-from dmline.simulator.symbols import encode
+from dmline.simulator.symbols import encode, in_layout
 from dmline.symbol import gate
 from dmline.symbol.message import Message, MessageError, StructuredAppend, parse
 from dmline.symbol.placement import bit_places, draw, interleavings
@@ -164,12 +164,7 @@ def test_reed_solomon_repairs_up_to_its_limit_and_never_gives_a_non_codeword(siz
 
 @pytest.mark.parametrize("layout", [0, 1])
 def test_both_layouts_of_144(layout):
-    size = BY_NAME["144x144"]
-    words = words_of(encode("layout" * 99, "144x144"), size)
-    for block in interleavings(size)[layout]:  # erasing all check words makes the repair an encoder
-        assert correct(part := words[block], 62, np.arange(len(block) - 62, len(block)))
-        words[block] = part
-    image = drawn(draw(size, words), scale=3)
+    image = drawn(in_layout(encode("layout" * 99, "144x144"), layout), scale=3)
     assert [code.text for code in dmline.read(image)] == ["layout" * 99] == [zxingcpp.read_barcode(image).text]
 
 

@@ -6,8 +6,9 @@ import dmline
 from dmline.config.station import StationConfig
 from dmline.simulator.belt import Belt
 from dmline.simulator.scenarios import SCENARIOS
+from dmline.simulator.symbols import encode
 from dmline.station.trial import Trial, run_trial
-from tests.pictures import SMALL_BELT, SMALL_BELT_TEXTS, picture, scene, spoiled
+from tests.pictures import SMALL_BELT, SMALL_BELT_TEXTS, drawn, picture, scene, spoiled
 
 
 def answers(frames, **settings):
@@ -63,6 +64,15 @@ def test_a_mark_too_poor_to_tell_from_the_last_one_is_a_no_read_once_that_is_for
     ]
 
 
+def test_a_swap_too_faint_to_count_as_a_change_of_the_picture_is_noticed():
+    first, second = (scene((drawn(encode(text, "16x16"), 2, 6, 205), 50, 50)) for text in ("faint 1", "faint 2"))
+    assert answers([first] * 40 + [second] * 3) == ["faint 1", "faint 2"]
+
+
+def test_thorough_effort_searches_a_large_frame_at_full_size():
+    assert answers([scene((drawn(encode("1", "10x10"), 1), 701, 301), shape=(720, 1280))], effort="thorough") == ["1"]
+
+
 def test_a_code_fixed_beside_the_belt_is_one_event():
     frames = (np.vstack([frame, scene((picture("fixed"), 200, 0), shape=(130, 480))]) for frame in SMALL_BELT.frames())
     assert answers(frames) == ["fixed", *SMALL_BELT_TEXTS]
@@ -85,6 +95,14 @@ def test_evidence_from_several_frames_reads_what_no_single_frame_gives():
         {text for text in answers(frames, tracker={"pool": pool}) if text != "no_read"} for pool in (False, True)
     )
     assert alone < pooled <= {f"DM{3_000_009 + part:010}" for part in range(10)}
+
+
+def test_a_live_source_sheds_its_least_confident_quads_and_says_so_but_a_file_does_not():
+    faint = (picture("faint") // 12 + 206).astype(np.uint8)
+    frames, small = [scene((faint, 50, 50), (picture("bold"), 400, 250))], {"queue_bytes": 20_000}
+    live = list(dmline.watch(frames, bus=small, ingest={"pace": True, "stale_s": 60}))
+    assert [(e.code and e.code.text, e.reason) for e in live] == [("bold", None), (None, "quads_shed")]
+    assert answers(frames, bus=small) == ["bold", "faint"]
 
 
 def test_a_region_keeps_the_frames_coordinates():

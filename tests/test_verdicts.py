@@ -68,6 +68,15 @@ def test_a_window_ignores_frames_from_before_its_trigger_and_faults_when_frames_
     assert (window.codes, window.fault) == ({}, "no_frames")
 
 
+def test_a_part_that_is_lost_and_found_again_in_a_window_counts_once():
+    window = Window(1, 10.0, 15.0, Judge(Rules(count=2)))
+    window.add(View(picture("a"), 11, {1: A}))
+    window.add(View(picture("a"), 14, {2: A.moved(3, 0)}))
+    assert (list(window.codes), window.complete) == ([2], False)
+    window.add(View(picture("a"), 14, {2: A, 3: A.moved(200, 0)}))
+    assert window.complete
+
+
 def test_a_complete_window_ends_early_but_waits_its_turn():
     closed, judges = queue.Queue(), iter([Judge(Rules(count=2)), Judge(Rules()), Judge(Rules(count=3))])
     desk = Desk(3600, 6, lambda: next(judges), closed.put)

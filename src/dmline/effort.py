@@ -14,8 +14,8 @@ class Effort:
     hard_belief: float  # the refiner's least for the costlier steps
     search_pixels: float  # a still is reduced 2, 4 or 8 times, to fit this
     pyramid: int  # how many times smaller each further level of a search is than the last
-    finer_pixels: float  # a still in which nothing is found is searched twice as finely, if that fits this
-    finer_below_px: float  # and so is one with a symbol this small at the detector's scale
+    finer_pixels: float  # up to this size, a frame, or a still in which nothing is found, is searched twice as finely
+    finer_below_px: float  # and so is a still with a symbol this small at the detector's scale
     retries: int  # quads of one symbol that get the costlier steps
     looks: int  # passes of the redraw network over one quad
     search: int  # unsure bits among which the gate flips pairs

@@ -7,14 +7,20 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED: dict[str, Any] = _OPTIONS | {"forceinline": True, "_nrt": False}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _compiled(function: Function, options: dict[str, Any]) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the package's folder nor the user's can be written
+        return cast(Function, numba.njit(**options)(function))
 
 
 def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _compiled(function, _OPTIONS)
 
 
 def inlined(function: Function) -> Function:
     """For the small functions in other kernels' innermost loops. They allocate nothing, and so count no references."""
-    return cast(Function, numba.njit(**_INLINED)(function))
+    return _compiled(function, _OPTIONS | {"forceinline": True, "_nrt": False})

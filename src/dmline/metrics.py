@@ -15,6 +15,7 @@ LAST_FRAME = Gauge(
     "dmline_last_frame_timestamp_seconds", "When the last frame arrived, or the station began.", ["camera"]
 )
 RECONNECTS = Counter("dmline_camera_losses", "Times that the camera was lost.", ["camera"])
+SHED = Counter("dmline_quads_shed", "Quads of a live frame that did not fit the queue.", ["camera"])
 DETECTIONS = Counter("dmline_detections", "Frames in which the detector was run, or skipped.", ["camera", "outcome"])
 PIXELS = Counter("dmline_searched_frames", "The area searched, in whole frames.", ["camera"])
 DECODES = Counter(

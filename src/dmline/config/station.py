@@ -33,7 +33,7 @@ class BusConfig(Section):
     attempts: int = Field(3, ge=1, description="How often a request is sent before its frame is given up.")
     in_flight: int = Field(4, ge=1, description="Requests that a station may have queued, and so workers it can use.")
     queue_bytes: int = Field(
-        16_000_000, gt=0, description="Bytes that a station may have queued, past its first request."
+        16_000_000, gt=0, description="Bytes that a station may have queued, past its first request or quad."
     )
 
 

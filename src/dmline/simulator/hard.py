@@ -12,7 +12,7 @@ from dmline.arrays import Array, Corners, Grey
 from dmline.simulator.camera import glare, smear, to_grey
 from dmline.simulator.marks import Style
 from dmline.simulator.plates import Plate, bend, make_plate, put
-from dmline.simulator.symbols import encode
+from dmline.simulator.symbols import encode, in_layout
 from dmline.simulator.textures import grain, smooth_noise, white_noise
 
 Sample = tuple[Grey, list[bytes]]
@@ -141,8 +141,9 @@ def _cylinder(rng: Generator, degrees: float) -> Sample:
     return _shot(rng, _laid(rng, plate, corners)), [payload]
 
 
-def _small(rng: Generator, module_px: float, size: str = "18x18") -> Sample:
+def _small(rng: Generator, module_px: float, size: str = "18x18", layout: int = 0) -> Sample:
     modules, payload = _symbol(rng, size)
+    modules = in_layout(modules, layout) if size == "144x144" else modules
     corners = geometry.UNIT * np.array(modules.shape[::-1]) * module_px
     return _shot(rng, _laid(rng, _plate(rng, modules), corners), blur_px=0.3), [payload]
 
@@ -204,4 +205,7 @@ SWEEPS = {
     "many": Sweep("symbols", (1, 10, 50, 200, 500), many),
     "DMRE": Sweep("pixels a module", (5, 4, 3, 2.5, 2, 1.75, 1.5), _dmre),
     "144×144": Sweep("pixels a module", (5, 4, 3, 2.5, 2, 1.75), lambda rng, px: _small(rng, px, "144x144")),
+    "144×144, other layout": Sweep(
+        "pixels a module", (5, 4, 3, 2.5, 2, 1.75), lambda rng, px: _small(rng, px, "144x144", 1)
+    ),
 }

@@ -6,7 +6,9 @@ number of workers. Within a frame the jobs go out together, and several workers 
 
 import math
 import time
+from bisect import bisect
 from collections.abc import Iterator
+from itertools import accumulate
 
 from dmline import geometry, metrics
 from dmline.arrays import Grey
@@ -26,8 +28,9 @@ class Pipeline:
     def __init__(self, config: StationConfig, workers: Workers) -> None:
         self._reader, self._camera = config.reader, config.camera
         self._workers = workers
-        self._most_bands = config.bus.in_flight
-        self.tracker = Tracker(config.tracker, EFFORTS[config.reader.effort].search)
+        self._most_bands, self._queue_bytes = config.bus.in_flight, config.bus.queue_bytes
+        self.shed = 0  # quads of the latest frame
+        self.tracker = Tracker(config.tracker, EFFORTS[config.reader.effort])
         self._seconds = {s: metrics.STAGE_SECONDS.labels(config.camera, s) for s in ("track", "detect", "decode")}
         self._detections, self._decodes = (
             {outcome: counter.labels(config.camera, outcome) for outcome in ("run", "skipped")}
@@ -35,15 +38,15 @@ class Pipeline:
         )
         self._searched = metrics.PIXELS.labels(config.camera)
 
-    def process(self, image: Grey, time_s: float, insist: bool, original: Grey) -> list[Report]:
+    def process(self, image: Grey, time_s: float, insist: bool, original: Grey, live: bool) -> list[Report]:
         """Raises WorkLost if a worker fails it; the tracker is then ready for the next frame."""
-        started_s = time.perf_counter()
+        started_s, self.shed = time.perf_counter(), 0
         searches = self.tracker.look(image, time_s, insist, original)
         self._seconds["track"].observe(time.perf_counter() - started_s)
         self._detections["run" if searches else "skipped"].inc()
         self._decodes["skipped"].inc(self.tracker.followed)
         attempts = self.tracker.choose(self._detect(image, searches) if searches else [])
-        return self.tracker.settle(self._decode(image, attempts) if attempts else [])
+        return self.tracker.settle(self._decode(image, attempts, live) if attempts else [])
 
     def _detect(self, image: Grey, searches: list[Search]) -> list[Quad]:
         with self._seconds["detect"].time():
@@ -69,7 +72,7 @@ class Pipeline:
             step = EFFORTS[effort].pyramid
             yield DetectJob(geometry.reduce(small, step), effort, True), (left, top, search.scale * step)
 
-    def _decode(self, image: Grey, attempts: list[Attempt]) -> list[Outcome]:
+    def _decode(self, image: Grey, attempts: list[Attempt], live: bool) -> list[Outcome]:
         jobs, origins = [], []
         for attempt in attempts:
             corners = attempt.quad.corners
@@ -79,6 +82,10 @@ class Pipeline:
                 quad = attempt.quad.moved(-left, -top)
                 jobs.append(DecodeJob(crop, quad, attempt.hard, self._reader.effort, self._reader.decoders))
                 origins.append((left, top))
+        if live:  # the jobs are in order of confidence, so it is the least confident that do not fit
+            fitting = max(bisect(list(accumulate(job.image.nbytes for job in jobs)), self._queue_bytes), 1)
+            self.shed = len(jobs[fitting:])
+            del jobs[fitting:], origins[fitting:]
         self._decodes["run"].inc(len(jobs))
         with self._seconds["decode"].time():
             outcomes = self._workers.decode(jobs)

@@ -94,10 +94,14 @@ class Station:
             self._last_frame.set_to_current_time()
         insist = self._desk is not None and self._desk.wants_sweep(frame.arrived_s)
         try:
-            reports = self._pipeline.process(image, frame.time_s, insist, frame.image)
+            reports = self._pipeline.process(image, frame.time_s, insist, frame.image, live)
         except WorkLost as lost:
             yield from self._drop(lost.reason, 1)
             return
+        if self._pipeline.shed:
+            metrics.SHED.labels(self._camera).inc(self._pipeline.shed)
+            self._unreported["quads_shed"] += 0
+            self._lose("quads_shed", 1)
         self._latest = frame, self._pipeline.tracker.in_sight()
         self.pulse.beat(ready=True)
         if self._desk and (view := self.view()):
@@ -113,9 +117,7 @@ class Station:
         self.dropped += frames
         metrics.FRAMES_IN.labels(self._camera).inc(frames)
         metrics.DROPS.labels(self._camera, reason).inc(frames)
-        self._pipeline.tracker.lose(frames or _COUNTLESS)
-        if self._desk:
-            self._desk.lost(reason)
+        self._lose(reason, frames or _COUNTLESS)
         if reason == "camera_lost":
             metrics.RECONNECTS.labels(self._camera).inc()
             yield from self._events(self._pipeline.tracker.abandon_unread())
@@ -125,6 +127,11 @@ class Station:
             yield Event("gap", self._camera, reason=reason, frames=frames, detail=detail)
         else:
             self._unreported[reason] += frames
+
+    def _lose(self, reason: str, frames: int) -> None:
+        self._pipeline.tracker.lose(frames)
+        if self._desk:
+            self._desk.lost(reason)
 
     def _gaps(self, now_s: float) -> Iterator[Event]:
         for reason in list(self._unreported):

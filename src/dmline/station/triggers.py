@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from dmline import geometry
 from dmline.results import Code, Unread
 from dmline.station.verdicts import Judge
 from dmline.station.view import View
@@ -31,7 +32,11 @@ class Window:
         """Only frames that arrived within the window count, so an earlier part is never taken for this one."""
         if self.complete or not self.opened_s <= view.arrived_s <= self.closes_s:
             return
-        self.codes |= {number: code for number, code in view.codes.items() if self.judge.concerns(code)}
+        codes = {number: code for number, code in view.codes.items() if self.judge.concerns(code)}
+        for number, old in list(self.codes.items()):  # a part that was forgotten comes back as a new track
+            if number not in codes and any(_same_part(old, code) for code in codes.values()):
+                del self.codes[number]
+        self.codes |= codes
         unread = {number: quad for number, quad in view.unread.items() if self.judge.concerns(quad)}
         self.unread = {n: quad for n, quad in (self.unread | unread).items() if n not in self.codes}
         self.view = view
@@ -41,6 +46,10 @@ class Window:
         """Frames that stopped coming, or that a worker sat on, make a missing code the system's fault."""
         if not self.view or self.closes_s - self.view.arrived_s > max(_SILENCE_S, 3 * frame_s):
             self.fault = self.fault or "no_frames"
+
+
+def _same_part(a: Code, b: Code) -> bool:
+    return a.data == b.data and geometry.overlap(a.corners, b.corners)[0] > 0
 
 
 class Desk:

@@ -20,11 +20,11 @@ class Search:
 
 
 class SearchPlan:
-    def __init__(self, shape: tuple[int, ...], sweep_s: float) -> None:
+    def __init__(self, shape: tuple[int, ...], sweep_s: float, full_size_pixels: float) -> None:
         self._shape = shape
         self._sweep_s = sweep_s
         self._change = ChangeMap(shape)
-        self._finest = 1 if shape[0] * shape[1] < 400_000 else 2
+        self._finest = 1 if shape[0] * shape[1] < full_size_pixels else 2
         self._sides: deque[float] = deque(maxlen=50)
         self._swept_s = -np.inf
         self._sweeps_owed = 0

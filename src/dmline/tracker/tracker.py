@@ -11,6 +11,7 @@ import numpy as np
 from dmline import geometry
 from dmline.arrays import Corners, Grey
 from dmline.config.station import TrackerConfig
+from dmline.effort import Effort
 from dmline.lattice.grading import graded
 from dmline.lattice.reading import Outcome, Reading
 from dmline.results import Code, Quad, Unread
@@ -42,9 +43,9 @@ class Report:
 
 
 class Tracker:
-    def __init__(self, config: TrackerConfig, search: int) -> None:
+    def __init__(self, config: TrackerConfig, effort: Effort) -> None:
         self._config = config
-        self._search = search
+        self._effort = effort
         self._numbers = count(1)
         self._plan: SearchPlan | None = None
         self._image = self._original = np.zeros((0, 0), np.uint8)
@@ -62,7 +63,7 @@ class Tracker:
         self._original = original
         if not self._plan or image.shape != self._image.shape:
             self._reports = self.finish()
-            self._plan = SearchPlan(image.shape, self._config.sweep_s)
+            self._plan = SearchPlan(image.shape, self._config.sweep_s, self._effort.finer_pixels)
         self._image, self._interval_s, self._time_s = image, max(time_s - self._time_s, 1e-4), time_s
         self._plan.advance(image)
         self.followed = 0
@@ -94,7 +95,7 @@ class Tracker:
         due = [t for t in missing if self._plan.changed or self._sweeping or t.attempts < _FIRST_ATTEMPTS]
         for track in missing:
             if track not in due and track.seen_before:
-                track.sight(track.corners, self._time_s, self._interval_s)  # nothing moved, so it is still there
+                self._sight(track, track.corners)  # nothing moved, so it is still there
         expected = [
             Quad(t.corners if geometry.area(t.corners) > 0 else t.corners[::-1].copy(), 0.5)
             for t in due
@@ -174,6 +175,7 @@ class Tracker:
                 if corners is not None:
                     self._sight(track, corners)
                     self.followed += 1
+                    track.attempts = 0  # if it cannot be followed next time, something has changed
 
     def _sight(self, track: Track, corners: Corners, measure: bool = True) -> None:
         track.sight(corners, self._time_s, self._interval_s, measure)
@@ -223,7 +225,7 @@ class Tracker:
             if reading:
                 track.evidence = add_frame(track.evidence, reading)
                 if self._config.pool and track.evidence.corners is reading.corners:
-                    code = read_pool(track.evidence, self._search)
+                    code = read_pool(track.evidence, self._effort.search)
         first_read = code and not track.code
         self._sight(track, (code or sighting).corners, measure=not (first_read and track.velocity_known))
         if code and first_read:
