@@ -4,11 +4,13 @@ from prometheus_client import REGISTRY
 
 import dmline
 from dmline.config.station import StationConfig
+from dmline.lattice.reading import Reading
 from dmline.simulator.belt import Belt
 from dmline.simulator.scenarios import SCENARIOS
 from dmline.simulator.symbols import encode
 from dmline.station.trial import Trial, run_trial
-from tests.pictures import SMALL_BELT, SMALL_BELT_TEXTS, drawn, picture, scene, spoiled
+from dmline.tracker.evidence import compare
+from tests.pictures import SMALL_BELT, SMALL_BELT_TEXTS, code_of, drawn, picture, scene, spoiled
 
 
 def answers(frames, **settings):
@@ -71,6 +73,15 @@ def test_a_swap_too_faint_to_count_as_a_change_of_the_picture_is_noticed():
 
 def test_thorough_effort_searches_a_large_frame_at_full_size():
     assert answers([scene((drawn(encode("1", "10x10"), 1), 701, 301), shape=(720, 1280))], effort="thorough") == ["1"]
+
+
+def test_an_unsure_grid_never_proves_that_a_part_is_another():
+    code = code_of("sharp at last", size="18x18")
+    other = encode("something else", "18x18") * np.float32(2) - 1
+    assert [compare(code, Reading(other * sure, code.corners, True, "learned")) for sure in (1, 0.25)] == [
+        "other",
+        "unclear",
+    ]
 
 
 def test_a_code_fixed_beside_the_belt_is_one_event():

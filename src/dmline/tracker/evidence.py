@@ -14,6 +14,11 @@ CLEAR_MATCH = 0.97  # a finder this good means that the grid is right, whatever 
 _MOST_FRAMES = 15  # the weight of the past, so that a poor start is outgrown
 
 
+def _is_clear(reading: Reading) -> bool:
+    """The network draws a plausible finder even around a blur, so the other modules must be sure too."""
+    return bool(reading.finder_match() > CLEAR_MATCH and abs(reading.evidence).mean() > 0.7)
+
+
 def compare(code: Code, reading: Reading | None) -> Literal["same", "other", "unclear"]:
     """Whether an unread grid is this code. It is another only if clearly seen, since half a symbol can mislead."""
     if not reading:
@@ -23,7 +28,7 @@ def compare(code: Code, reading: Reading | None) -> Literal["same", "other", "un
     if likeness > 0.6:
         return "same"
     same_outline = geometry.overlap(reading.corners, code.corners)[0] > 0.85
-    clear = reading.finder_match() > (CLEAR_MATCH if same_outline else 0.999)
+    clear = _is_clear(reading) and (same_outline or reading.finder_match() > 0.999)
     return "other" if clear and likeness < 0.35 else "unclear"
 
 
@@ -31,10 +36,7 @@ def differ(pool: Reading | None, reading: Reading | None) -> bool:
     """Whether a grid that has looked the same for several frames has been swapped for another."""
     if not pool or not reading or pool.count < 3 or pool.evidence.shape != reading.evidence.shape:
         return False
-    crisp = min(abs(pool.evidence).mean(), abs(reading.evidence).mean()) > 0.75
-    return bool(
-        crisp and min(pool.finder_match(), reading.finder_match()) > CLEAR_MATCH > 2 * pool.likeness(reading.evidence)
-    )
+    return _is_clear(pool) and _is_clear(reading) and pool.likeness(reading.evidence) < 0.48
 
 
 def add_frame(pool: Reading | None, reading: Reading) -> Reading:
