@@ -16,7 +16,7 @@ _MOST_FRAMES = 15  # the weight of the past, so that a poor start is outgrown
 
 def _is_clear(reading: Reading) -> bool:
     """The network draws a plausible finder even around a blur, so the other modules must be sure too."""
-    return bool(reading.finder_match() > CLEAR_MATCH and abs(reading.evidence).mean() > 0.7)
+    return bool(reading.finder_match() > CLEAR_MATCH and abs(reading.evidence).mean() > 0.45)
 
 
 def compare(code: Code, reading: Reading | None) -> Literal["same", "other", "unclear"]:
@@ -29,7 +29,7 @@ def compare(code: Code, reading: Reading | None) -> Literal["same", "other", "un
         return "same"
     same_outline = geometry.overlap(reading.corners, code.corners)[0] > 0.85
     clear = _is_clear(reading) and (same_outline or reading.finder_match() > 0.999)
-    return "other" if clear and likeness < 0.35 else "unclear"
+    return "other" if clear and likeness < 0.45 else "unclear"
 
 
 def differ(pool: Reading | None, reading: Reading | None) -> bool:

@@ -35,6 +35,7 @@ class Track:
     # While it is unread.
     unread: Unread | None = None
     best: tuple[Grey, Unread] | None = None  # its most legible frame
+    clearest: Reading | None = None  # and that frame's modules
     best_score: float = -1.0
     evidence: Reading | None = None
     sightings: int = 0

@@ -113,19 +113,12 @@ class Tracker:
         sightings, readings = self._sightings(outcomes)
         missing = [track for track in self.tracks if not track.seen]
         pairs = associate(missing, sightings, [self._in_view(track.corners) for track in missing])
-        for index, (sighting, reading) in enumerate(zip(sightings, readings, strict=True)):
-            track = pairs.get(index)
-            if track and _is_another(track, sighting, reading):
-                track.blind_s, track = np.inf, None
-            if track and track.code and isinstance(sighting, Unread):
-                if reading and compare(track.code, reading) == "same":
-                    self._sight(track, (reading.mirrored() if track.code.mirrored else reading).corners, False)
-            elif track:
-                self._update(track, sighting, reading)
-            elif isinstance(sighting, Code) or sighting.confidence >= _SYMBOL_BELIEF:
-                self.tracks.append(Track(next(self._numbers), sighting.corners, self._time_s))
-                self._update(self.tracks[-1], sighting, reading)
-        carry(self.tracks, self._interval_s)
+        # Reads go first: they show how the belt moved, and so where parts that are only half seen must be.
+        for kind in Code, Unread:
+            for index, (sighting, reading) in enumerate(zip(sightings, readings, strict=True)):
+                if isinstance(sighting, kind):
+                    self._assign(pairs.get(index), sighting, reading)
+            carry(self.tracks, self._interval_s)
         self._age()
         reports, self._reports = self._reports, []
         return reports
@@ -212,6 +205,21 @@ class Tracker:
                 readings.append(outcome.reading)
         return sightings, readings
 
+    def _assign(self, track: Track | None, sighting: Sighting, reading: Reading | None) -> None:
+        assert self._plan
+        if track and _is_another(track, sighting, reading):
+            track.blind_s, track = np.inf, None
+        if track and track.code and isinstance(sighting, Unread):
+            if reading and compare(track.code, reading) == "same":
+                self._sight(track, (reading.mirrored() if track.code.mirrored else reading).corners, False)
+            elif not track.guided:
+                self._plan.sweep_next()  # look again until it is clear whether this is another part
+        elif track:
+            self._update(track, sighting, reading)
+        elif isinstance(sighting, Code) or sighting.confidence >= _SYMBOL_BELIEF:
+            self.tracks.append(Track(next(self._numbers), sighting.corners, self._time_s))
+            self._update(self.tracks[-1], sighting, reading)
+
     def _update(self, track: Track, sighting: Sighting, reading: Reading | None) -> None:
         assert self._plan
         code = sighting if isinstance(sighting, Code) else None
@@ -220,8 +228,9 @@ class Tracker:
             match = reading.finder_match() if reading else 0
             if sighting.confidence >= _SYMBOL_BELIEF:
                 track.sightings += 2 if match > CLEAR_MATCH else match > 0.85 or sighting.confidence > 0.995
-            if match + sighting.confidence > track.best_score:
-                track.best, track.best_score = (self._original, sighting), match + sighting.confidence
+            score = sighting.confidence + match + (0.2 * float(abs(reading.evidence).mean()) if reading else 0)
+            if score > track.best_score:
+                track.best, track.clearest, track.best_score = (self._original, sighting), reading, score
             if reading:
                 track.evidence = add_frame(track.evidence, reading)
                 if self._config.pool and track.evidence.corners is reading.corners:
@@ -230,7 +239,7 @@ class Tracker:
         self._sight(track, (code or sighting).corners, measure=not (first_read and track.velocity_known))
         if code and first_read:
             track.code, track.reported, track.attempts = graded(code, self._image), True, _FIRST_ATTEMPTS
-            track.evidence = track.best = None
+            track.evidence = track.best = track.clearest = None
             self._plan.learn(track.side)
             self._reports.append(Report("read", track))
 
@@ -262,11 +271,9 @@ class Tracker:
 def _is_another(track: Track, sighting: Sighting, reading: Reading | None) -> bool:
     """Whether the modules show that a different part has taken a track's place."""
     if isinstance(sighting, Code):
-        pool = track.evidence and replace(track.evidence, corners=track.corners)
-        return bool(pool and pool.count > 1 and compare(sighting, pool) == "other")
-    if track.code:  # one that rides along with its neighbours is far more often half hidden than swapped
-        return (
-            not (track.guided and track.has_moved)
-            and compare(replace(track.code, corners=track.corners), reading) == "other"
-        )
+        earlier = track.clearest and replace(track.clearest, corners=track.corners)
+        return track.sightings > 2 and compare(sighting, earlier) == "other"
+    if track.code:  # one that rides a belt is far more often half hidden than swapped
+        riding = track.has_moved and (track.guided or float(np.hypot(*track.step)) > 0.03 * track.side)
+        return not riding and compare(replace(track.code, corners=track.corners), reading) == "other"
     return differ(track.evidence, reading)
