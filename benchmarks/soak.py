@@ -1,6 +1,7 @@
 """Runs a whole line for a long time and shows each process's memory."""
 
 import argparse
+import signal
 import tempfile
 import time
 
@@ -33,14 +34,17 @@ def main():
             time.sleep(args.minutes / 3)
             samples.append([psutil.Process(p.popen.pid).memory_info().rss / 2**20 for p in processes.values()])
         frames = [metric(port, f"dmline_frames_{name}_total") for name in ("handled", "dropped")]
-        processes["station"].stop()
+        station = processes["station"]
+        station.signal(signal.SIGTERM)
+        time.sleep(15)
     sixths = np.median(np.reshape(samples, (6, 30, -1)), axis=1).T
     headings = [f"to minute {args.minutes * (i + 1) / 6:g}" for i in range(6)]
     table(
         ["resident MB", *headings],
         ([name, *(f"{mb:.0f}" for mb in row)] for name, row in zip(processes, sixths, strict=True)),
     )
-    print(f"\n{frames[0]:.0f} frames handled, {frames[1]:.0f} dropped. {processes['station'].out[-1]}")
+    print(f"\n{frames[0]:.0f} frames handled, {frames[1]:.0f} dropped. {station.out[-1]}")
+    print(f"The station's exit status was {station.popen.returncode}. Its log:\n{station.log}")
 
 
 if __name__ == "__main__":

@@ -170,3 +170,10 @@ def test_a_second_look_links_its_late_read_and_replay_shows_the_change(rig, thro
     assert rig.finished("replay", "kept", "--decoders", "libdmtx").out == ["0 better, 0 worse, 2 same\n"]
     replayed = rig.finished("replay", "kept").out
     assert replayed[-1] == "1 better, 0 worse, 1 same\n" and hard[1] in "".join(replayed)
+
+
+def test_a_failing_second_look_stops_neither_the_archive_nor_the_station(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("dmline.jobs.second_look", lambda *_: "not packed")
+    frames = [scene((spoiled(), 20, 20), shape=(200, 200 + index)) for index in range(40)]
+    assert [event.type for event in dmline.watch(frames, archive={"folder": tmp_path})] == ["no_read"] * 40
+    assert len(list(tmp_path.glob("camera/*.png"))) == 40 and "a second look failed" in caplog.text

@@ -73,6 +73,9 @@ class Archivist:
             except redis.RedisError as error:
                 log.warning("second looks are lost, but `dmline replay` can make up for them: %s", cause(error))
                 self._looking.clear()
+            except Exception:  # were this thread to end, the station would wait for it for ever
+                log.exception("a second look failed")
+                self._looking.clear()
 
     def _keep(self, event: Event) -> None:
         path = self._archive.save(event)

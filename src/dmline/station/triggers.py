@@ -1,5 +1,6 @@
 """Read windows. Each trigger opens one, and each gets exactly one verdict, in order and by its deadline."""
 
+import logging
 import threading
 import time
 from collections import deque
@@ -107,7 +108,10 @@ class Desk:
 
     def _keep_deadlines(self) -> None:
         while window := self._next_closed():
-            self._close(window)
+            try:
+                self._close(window)
+            except Exception:  # later triggers must still get their verdicts
+                logging.getLogger(__name__).exception("trigger %d got no verdict", window.number)
 
     def _next_closed(self) -> Window | None:
         with self._changed:
