@@ -270,10 +270,11 @@ class Tracker:
 
 def _is_another(track: Track, sighting: Sighting, reading: Reading | None) -> bool:
     """Whether the modules show that a different part has taken a track's place."""
+    if track.has_moved and (track.guided or float(np.hypot(*track.step)) > 0.03 * track.side):
+        return False  # one that rides a belt is far more often half hidden than swapped
     if isinstance(sighting, Code):
         earlier = track.clearest and replace(track.clearest, corners=track.corners)
         return track.sightings > 2 and compare(sighting, earlier) == "other"
-    if track.code:  # one that rides a belt is far more often half hidden than swapped
-        riding = track.has_moved and (track.guided or float(np.hypot(*track.step)) > 0.03 * track.side)
-        return not riding and compare(replace(track.code, corners=track.corners), reading) == "other"
+    if track.code:
+        return compare(replace(track.code, corners=track.corners), reading) == "other"
     return differ(track.evidence, reading)
