@@ -108,8 +108,8 @@ def report():
             [cpu_s([p]) - time.process_time() for p in processes],
         )
         own = time.process_time()
-        delays = [ms for _ in range(4) for ms in latencies_ms(frames, server.url)]
-        seconds = 4 * len(frames) / 30
+        delays = [ms for _ in range(3) for ms in latencies_ms(frames, server.url)]
+        seconds = 3 * len(frames) / 30
         rows = [["station", f"{(time.process_time() - own) / seconds:.1%}", ""]]
         for name, process, before in zip(("Redis", "detector", "decoder"), processes, spent, strict=True):
             memory_mb = psutil.Process(process.popen.pid).memory_info().rss / 2**20

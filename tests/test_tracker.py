@@ -119,4 +119,5 @@ def test_a_live_source_sheds_its_least_confident_quads_and_says_so_but_a_file_do
 def test_a_region_keeps_the_frames_coordinates():
     image = scene((picture("out"), 0, 0), (picture("in", "16x16"), 400, 300))
     (event,) = dmline.watch([image] * 3, reader={"region": (350, 250, 640, 480)})
+    assert event.frame == 1
     assert (event.code.text, event.code.corners[0]) == ("in", pytest.approx([430, 410], abs=1))

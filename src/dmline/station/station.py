@@ -107,11 +107,10 @@ class Station:
         if self._desk and (view := self.view()):
             self._desk.saw(view)
         self._latency.observe(time.monotonic() - frame.arrived_s)
-        events = list(self._events(reports))
         self.frames += 1
         for counter in self._counters:
             counter.inc()
-        yield from events
+        yield from self._events(reports)
 
     def _drop(self, reason: str, frames: int, detail: str = "") -> Iterator[Event]:
         self.dropped += frames

@@ -15,18 +15,24 @@ from dmline.symbol.sizes import BY_SHAPE, Size
 _SAME = 0.72
 
 
-def follow(image: Grey, code: Code, expected: Corners) -> Corners | None:
+def follow(image: Grey, code: Code, expected: Corners, still: bool = False) -> Corners | None:
     """The symbol's corners if it lies within five modules of where it is expected."""
     dark = code.polarity == "dark"
+    if still and _likeness(image, even_lattice(expected, *code.modules.shape), code) > _SAME:
+        return expected
     signs = np.where(code.modules, np.float32(1), np.float32(-1))
     lattice = even_lattice(expected + _best_shift(image, expected, signs, dark), *signs.shape)
     for _ in range(2):
         align(image, lattice, dark, 2, 5.0)
-        if (likeness := check_likeness(weigh(sample(image, lattice, dark), 0.3), code.modules)) > _SAME:
+        if (likeness := _likeness(image, lattice, code)) > _SAME:
             return outer_corners(lattice)
         if likeness < 0.35:
             break
     return None
+
+
+def _likeness(image: Grey, lattice: Array, code: Code) -> float:
+    return check_likeness(weigh(sample(image, lattice, code.polarity == "dark"), 0.3), code.modules)
 
 
 def check_likeness(evidence: Array, modules: Array) -> float:

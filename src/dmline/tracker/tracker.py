@@ -162,9 +162,10 @@ class Tracker:
                 track.move(track.velocity * self._interval_s)
 
     def _follow(self, tracks: list[Track]) -> None:
+        still = bool(self._plan and not self._plan.changed)
         for track in tracks:
             if track.code and self._config.skip and self._in_view(track.corners, -0.25 * track.side):
-                corners = follow(self._image, track.code, track.corners)
+                corners = follow(self._image, track.code, track.corners, still)
                 if corners is not None:
                     self._sight(track, corners)
                     self.followed += 1
