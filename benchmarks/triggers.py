@@ -35,12 +35,14 @@ def run(rig, triggers, upsets):
                     broker.start()
                 else:
                     cell.workers[upset].kill()
-                    cell.workers[upset] = rig.dmline(("detector", "decoder")[upset], "--redis", cell.redis.url)
             sent_s = time.monotonic()
             plc.send(b"T\r\n" * 10)
             for _ in range(10):
                 lines.append(plc.line())
                 delays_s.append(time.monotonic() - sent_s)
+            for index, role in enumerate(("detector", "decoder")):
+                if cell.workers[index].popen.returncode is not None:
+                    cell.workers[index] = rig.dmline(role, "--redis", cell.redis.url)
         wait_until(lambda: triggers in {event.get("trigger") for event in mes.events[-50:]})
     mes.client.loop_stop()
     return lines, delays_s, {event["trigger"] for event in mes.events if event["type"] == "verdict"}

@@ -13,7 +13,7 @@ from dmline.results import Code, Unread
 from dmline.station.verdicts import Judge
 from dmline.station.view import View
 
-_SEND_S = 0.02  # kept back from a window for the journal and the outputs
+_SEND_S = 0.1  # the most that is kept back from a window for the journal and the outputs
 _SILENCE_S = 0.25
 
 
