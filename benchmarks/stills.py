@@ -1,6 +1,5 @@
 """Reads a labelled corpus with each reader, each in a process of its own on one core."""
 
-import json
 import multiprocessing
 import resource
 import time
@@ -8,38 +7,17 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from benchmarks.corpus import PHOTOS, grey, labels_of, tally
 from benchmarks.peers import READERS, table
-
-PHOTOS = ("marks", "packaging", "racks", "trays")
-
-
-def tally(label, found):
-    """A read is wrong if it lies on a code that is known to hold something else, or in a folder with no codes."""
-    known = [code for code in label["codes"] if code["hex"]]
-    waiting = Counter(code["hex"] for code in known)
-    for data, centre in found:
-        point = tuple(map(float, centre))
-        under = [c["hex"] for c in known if cv2.pointPolygonTest(np.float32(c["corners"]), point, False) >= 0]
-        if label["file"].startswith("negatives") or (under and data.hex() not in under):
-            yield "wrong"
-        elif waiting[data.hex()]:
-            waiting[data.hex()] -= 1
-            yield label["file"].split("/")[0]
-        else:
-            yield "new"
 
 
 def measure(name, corpus, labels, rounds):
     """Each image's time is the least of several rounds, for every reader alike."""
-    from PIL import Image, ImageOps
-
     read, counts, times = READERS[name], Counter(), []
     for index, label in enumerate([*labels[: 30 * (rounds > 1)], *labels]):
-        with Image.open(corpus / label["file"]) as file:
-            image = np.array(ImageOps.exif_transpose(file).convert("L"))
+        image = grey(corpus, label)
         spent = []
         for _ in range(rounds):
             started = time.process_time()
@@ -52,8 +30,7 @@ def measure(name, corpus, labels, rounds):
 
 
 def report(corpus: Path, names):
-    labels = [json.loads(line) for line in (corpus / "labels.jsonl").read_text().splitlines()]
-    labels = [label for label in labels if not label["file"].startswith("symbols")]
+    labels = labels_of(corpus, (*PHOTOS, "negatives"))
     known = Counter(label["file"].split("/")[0] for label in labels for code in label["codes"] if code["hex"])
 
     def rows():

@@ -37,11 +37,12 @@ def warp(
     shape: tuple[int, int],
     border: int = cv2.BORDER_REPLICATE,
     cubic: bool = False,
+    fill: float = 0,
 ) -> Array:
     """The image moved by `matrix` onto a canvas of `shape` (height, width)."""
     flags = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
     moved = _TO_CENTRES @ matrix @ _FROM_CENTRES
-    return cv2.warpPerspective(image, moved, (shape[1], shape[0]), flags=flags, borderMode=border)
+    return cv2.warpPerspective(image, moved, (shape[1], shape[0]), flags=flags, borderMode=border, borderValue=fill)
 
 
 def reduce(image: Grey, factor: int) -> Grey:
@@ -61,8 +62,18 @@ def area(corners: Corners) -> float:
     return cv2.contourArea(corners.astype(np.float32), oriented=True)
 
 
+def clockwise(corners: Corners) -> Corners:
+    return corners if area(corners) > 0 else corners[::-1].copy()
+
+
 def centre(corners: Corners) -> Array:
     return corners.sum(0) / 4
+
+
+def crossing(corners: Corners) -> Array:
+    """Where the diagonals cross, which is the middle of the symbol however it is tilted."""
+    a, b, c, d = corners
+    return a + (c - a) * np.linalg.solve(np.stack([c - a, b - d], 1), b - a)[0]
 
 
 def side(corners: Corners) -> float:

@@ -19,7 +19,7 @@ from dmline.bus import keys
 from dmline.bus.connection import cause
 from dmline.config.base import validated
 from dmline.config.reader import ReaderConfig
-from dmline.errors import DmlineError
+from dmline.errors import DmlineError, needing_extra
 from dmline.ingest.images import decode_file, is_image
 from dmline.reader import Reader
 
@@ -52,11 +52,21 @@ def second_look(png_base64: str, reader: dict[str, Any]) -> str:
     return base64.b64encode(pack(Reader(config).read_pages(pages).codes)).decode()
 
 
-_JOBS = {f"{__name__}.{job.__name__}": job for job in (scan_file, second_look)}
+def train_model(folder: str, request: dict[str, Any]) -> dict[str, Any]:
+    """A second attempt resumes from the first one's checkpoint."""
+    try:
+        with needing_extra("training on this job worker"):
+            from dmline.training import plans, runs
+        return {"model": str(runs.run(validated(plans.Request, request), Path(folder)))}
+    except DmlineError as error:
+        return {"error": str(error), "problems": error.problems}
+
+
+_JOBS = {f"{__name__}.{job.__name__}": job for job in (scan_file, second_look, train_model)}
 
 
 class OwnJob(Job):
-    """RQ would import and call any name that it finds in Redis. This runs dmline's two jobs and nothing else."""
+    """RQ would import and call any name that it finds in Redis. This runs dmline's own jobs and nothing else."""
 
     @property
     def func(self) -> Any:

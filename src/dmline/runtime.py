@@ -1,18 +1,37 @@
 """Runs a model file: with ONNX Runtime on a CPU, or with torch on any device that torch knows."""
 
 import hashlib
+import zipfile
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal, Protocol, get_args
 
 from dmline.arrays import Array, Grey
-from dmline.errors import ConfigError, InputError
+from dmline.errors import InputError, needing_extra
 
 NetworkName = Literal["detector", "refiner", "redraw"]
-MODEL_FORMAT = "1"
+NETWORKS: tuple[NetworkName, ...] = get_args(NetworkName)
+MODEL_FORMAT = "2"
 SHIPPED = Path(__file__).with_name("models")
+_MOST_BYTES = 1 << 29  # of one network
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """One network as it is stored: an ONNX graph, with float weights and notes."""
+
+    name: NetworkName
+    origin: str
+    data: bytes = field(repr=False)
+
+    def check(self, notes: Mapping[str, str]) -> None:
+        if notes.get("dmline_network") != self.name:
+            raise InputError(f"{self.origin}: not dmline's {self.name} network")
+        if (form := notes.get("dmline_format")) not in ("1", MODEL_FORMAT):
+            raise InputError(f"{self.origin}: model format {form}, but this dmline reads up to {MODEL_FORMAT}")
 
 
 class Network(Protocol):
@@ -23,7 +42,7 @@ class Network(Protocol):
 class OnnxNetwork:
     """One thread for each call: dmline spreads over cores by images and workers, which wastes nothing."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, file: ModelFile) -> None:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
@@ -32,36 +51,49 @@ class OnnxNetwork:
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # it keeps a plan for every input shape, without limit
         try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(file.data, options, providers=["CPUExecutionProvider"])
         except Exception:  # its errors share no narrower base
-            raise InputError(f"{path}: not an ONNX model, or damaged") from None
-        check_notes(path, self._session.get_modelmeta().custom_metadata_map)
+            raise InputError(f"{file.origin}: not an ONNX model, or damaged") from None
+        file.check(self._session.get_modelmeta().custom_metadata_map)
 
     def __call__(self, images: Sequence[Grey]) -> Sequence[Array]:
         # One at a time stays in the cache, which beats a batch on a CPU.
         return [self._session.run(None, {"pixels": image[None, None]})[0][0] for image in images]
 
 
-def check_notes(path: Path, notes: Mapping[str, str]) -> None:
-    if notes.get("dmline_network") != path.stem:
-        raise InputError(f"{path}: not dmline's {path.stem} network")
-    if notes.get("dmline_format") != MODEL_FORMAT:
-        raise InputError(f"{path}: model format {notes.get('dmline_format')}, but this dmline reads {MODEL_FORMAT}")
-
-
 @dataclass(frozen=True)
 class Model:
-    """The three networks on a device. Those that `folder` does not hold are the shipped ones."""
+    """The three networks on a device. `path` is a model that `save` wrote, or a folder of networks.
 
-    folder: Path | None = None
+    Those that a folder lacks are the shipped ones.
+    """
+
+    path: Path | None = None
     device: str = "cpu"
 
-    def path(self, name: NetworkName) -> Path:
-        if not self.folder:
-            return SHIPPED / f"{name}.onnx"
-        if not any((self.folder / f"{other}.onnx").is_file() for other in get_args(NetworkName)):
-            raise InputError(f"{self.folder}: holds no detector.onnx, refiner.onnx or redraw.onnx")
-        return own if (own := self.folder / f"{name}.onnx").is_file() else SHIPPED / own.name
+    def file(self, name: NetworkName) -> ModelFile:
+        path, member = self.path or SHIPPED, f"{name}.onnx"
+        try:
+            if not path.is_dir():
+                with zipfile.ZipFile(path) as archive:
+                    if archive.getinfo(member).file_size > _MOST_BYTES:
+                        raise InputError(f"{path}: its {name} network is past the limit of {_MOST_BYTES:,} bytes")
+                    return ModelFile(name, str(path), archive.read(member))
+            if not any((path / f"{other}.onnx").is_file() for other in NETWORKS):
+                raise InputError(f"{path}: holds no detector.onnx, refiner.onnx or redraw.onnx")
+            path = path / member if (path / member).is_file() else SHIPPED / member
+            return ModelFile(name, str(path), path.read_bytes())
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+        except (zipfile.BadZipFile, zlib.error, KeyError):
+            raise InputError(f"{path}: not a model from `dmline train`, or damaged") from None
+
+    def save(self, path: Path, **instead: bytes) -> None:
+        """Writes all three networks into one file, with those named in `instead` replaced."""
+        with zipfile.ZipFile(partial := path.with_name(f".{path.name}"), "w") as archive:
+            for name in NETWORKS:
+                archive.writestr(zipfile.ZipInfo(f"{name}.onnx"), instead.get(name) or self.file(name).data)
+        partial.replace(path)
 
     def network(self, name: NetworkName) -> Network:
         return _load(self, name)
@@ -75,14 +107,12 @@ class Model:
 def _load(model: Model, name: NetworkName) -> Network:
     # The refiner gets one tiny patch at a time, which a CPU finishes before a GPU has started.
     if model.device == "cpu" or name == "refiner":
-        return OnnxNetwork(model.path(name))
-    try:
+        return OnnxNetwork(model.file(name))
+    with needing_extra(f"device {model.device}"):
         from dmline.torch_runtime import TorchNetwork
-    except ImportError as error:
-        raise ConfigError(f"device {model.device} needs {error.name}: install dmline's [torch] extra") from None
-    return TorchNetwork(name, model.path(name), model.device)
+    return TorchNetwork(model.file(name), model.device)
 
 
 @cache
 def _digest(model: Model) -> str:
-    return hashlib.sha256(b"".join(model.path(name).read_bytes() for name in get_args(NetworkName))).hexdigest()[:12]
+    return hashlib.sha256(b"".join(model.file(name).data for name in NETWORKS)).hexdigest()[:12]

@@ -7,21 +7,25 @@ coming back is replayed as a CUDA graph. On the CPU device the same code runs wi
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dmline.arrays import Array, Grey
-from dmline.decoder_worker.network import RedrawNetwork
-from dmline.detector_worker.network import DetectorNetwork
-from dmline.detector_worker.peaks import STRIDE
 from dmline.errors import ConfigError
-from dmline.weights import load_into
+from dmline.runtime import ModelFile
+from dmline.weights import load_network
 
 _BATCH_PIXELS = 32_000_000
 _GRAPH_AFTER, _MOST_GRAPHS = 3, 32
+
+
+def torch_device(name: str) -> torch.device:
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ConfigError(f"device {name}: torch {torch.__version__} finds no such GPU")
+    return device
 
 
 def _fold(network: nn.Module) -> None:
@@ -32,13 +36,10 @@ def _fold(network: nn.Module) -> None:
 
 
 class TorchNetwork:
-    def __init__(self, name: str, path: Path, device: str) -> None:
-        self._device = torch.device(device)
+    def __init__(self, file: ModelFile, device: str) -> None:
+        self._device = torch_device(device)
         self._cuda = self._device.type == "cuda"
-        if self._cuda and (self._device.index or 0) >= torch.cuda.device_count():
-            raise ConfigError(f"device {device}: torch {torch.__version__} finds no such GPU")
-        network = DetectorNetwork() if name == "detector" else RedrawNetwork()
-        load_into(network, path)
+        network = load_network(file)[0]
         _fold(network.eval())
         self._dtype = torch.float16 if self._cuda else torch.float32
         self._network = network.to(self._device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -61,7 +62,7 @@ class TorchNetwork:
                 places = is_peak[:, 0].nonzero()
                 cells = output[places[:, 0], :, places[:, 1], places[:, 2]].float()
                 middles = (places[:, [2, 1]] + 0.5).repeat(1, 4)
-                corners = STRIDE * (middles + cells[:, 2:] * cells[:, 1:2].exp())
+                corners = len(batch[0]) // output.shape[2] * (middles + cells[:, 2:] * cells[:, 1:2].exp())
                 rows = torch.cat([places[:, :1], cells[:, :1], corners], 1).cpu().numpy().astype(np.float64)
                 found += np.split(rows[:, 1:], np.searchsorted(rows[:, 0], np.arange(1, len(batch))))
         return found

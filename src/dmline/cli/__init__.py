@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dmline.cli import doctor, models, records, scan, stations, stills, workers
+from dmline.cli import doctor, label, models, records, scan, stations, stills, workers
 from dmline.cli.terminal import complain
 from dmline.errors import DmlineError
 
@@ -17,7 +17,8 @@ app = typer.Typer(
 )
 for command in (
     stations.demo, stills.read, stills.detect, stations.run, workers.detector, workers.decoder, workers.jobs,
-    scan.scan, records.journal, records.replay, doctor.doctor, models.train,
+    scan.scan, records.journal, records.replay, doctor.doctor, label.label, models.train, models.evaluate,
+    models.ablate,
 ):  # fmt: skip
     app.command()(command)
 
@@ -30,5 +31,6 @@ def main() -> None:
     try:
         app(prog_name="dmline")
     except DmlineError as error:
-        complain(error)
+        for problem in error.problems:
+            complain(problem)
         sys.exit(1)

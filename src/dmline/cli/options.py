@@ -17,9 +17,7 @@ ConfigFile = Annotated[Path | None, Option("--config", help="A TOML file of sett
 Effort = Annotated[str | None, Option(help="fast, normal (the default) or thorough.")]
 Decoders = Annotated[str | None, Option(help="Any of grid,libdmtx,learned.")]
 Device = Annotated[str | None, Option(help="cpu (the default) or cuda.")]
-Model = Annotated[
-    Path | None, Option(metavar="DIR", help="Networks from `dmline train`, in place of the shipped ones.")
-]
+Model = Annotated[Path | None, Option(help="A model from `dmline train`, in place of the shipped one.")]
 Region = Annotated[str | None, Option(help="Look only within left,top,right,bottom.")]
 Redis = Annotated[str | None, Option("--redis", metavar="URL", help="Reach workers through this Redis.")]
 MetricsPort = Annotated[int | None, Option(help="Serve /metrics, /healthz and /readyz on this port.")]

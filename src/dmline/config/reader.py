@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from dmline.arrays import Grey
-from dmline.config.base import Listed, Pixel, Section
+from dmline.config.base import Device, Listed, Pixel, Section
 from dmline.effort import EffortName
 from dmline.results import Code, Polarity, Step
 from dmline.runtime import Model
@@ -33,9 +33,8 @@ class ReaderConfig(Section):
         None, description="Look only within left, top, right, bottom, in pixels."
     )
     max_codes: int | None = Field(None, ge=1, description="Stop reading a still image after this many codes.")
-    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$", description="Where networks run: `cpu` or `cuda`.")
-
-    model: Path | None = Field(None, description="A folder of networks from `dmline train`. Unset: the shipped ones.")
+    device: Device = Field("cpu", description="Where networks run: `cpu` or `cuda`.")
+    model: Path | None = Field(None, description="A model from `dmline train`, or its folder. Unset: the shipped one.")
 
     @model_validator(mode="after")
     def _region_has_area(self) -> Self:

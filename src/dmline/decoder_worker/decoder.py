@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from dmline import geometry
-from dmline.arrays import Grey
+from dmline.arrays import Corners, Grey
 from dmline.decoder_worker.grid import direct_readings, grid_readings
 from dmline.decoder_worker.learned import learned_readings
 from dmline.decoder_worker.libdmtx import libdmtx_readings
-from dmline.decoder_worker.refiner import other_extents, refine
+from dmline.decoder_worker.refiner import Refined, other_extents, refine
 from dmline.effort import Effort
 from dmline.lattice.reading import Outcome, Reading
 from dmline.results import Code, Quad, Reason, Step, Unread
@@ -30,7 +31,7 @@ class Decoder:
         self,
         image: Grey,
         quad: Quad,
-        is_worth: Callable[[Quad], bool] | None = None,
+        is_worth: Callable[[Refined], bool] | None = None,
         colours: Sequence[Grey] = (),
     ) -> Outcome:
         """`is_worth` is shown the refined quad and may refuse it the costlier steps."""
@@ -38,19 +39,24 @@ class Decoder:
         try:
             if quad.confidence >= _TRUSTED and (code := attempt.first(self._cheap(image, quad))):
                 return Outcome(code)
-            quad = refine(self.model.network("refiner"), image, quad, self.effort.belief / 8)
+            quad = refined = refine(self.model.network("refiner"), image, quad, self.effort.belief / 8)
             if quad.confidence < self.effort.belief:
                 return Outcome()
             code = attempt.first(self._cheap(image, quad))
-            if not code and quad.confidence >= self.effort.hard_belief and (not is_worth or is_worth(quad)):
+            if not code and quad.confidence >= self.effort.hard_belief and (not is_worth or is_worth(refined)):
                 code = attempt.first(self._costly([image, *colours], quad, attempt)) or attempt.last_resort()
         except MessageError:
             return Outcome(unread=Unread(quad.corners, quad.confidence, "bad_message"))
-        if code:
-            return Outcome(code)
-        best = attempt.best()
-        reason: Reason = "past_repair" if best else "no_finder"
-        return Outcome(unread=Unread(quad.corners, quad.confidence, reason), reading=best)
+        return attempt.outcome(code, quad)
+
+    def decode_in_place(self, image: Grey, corners: Corners) -> Outcome:
+        """For a symbol that is known to be there, whatever the refiner would make of it."""
+        attempt, quad = _Attempt(self.effort.search), Quad(corners, 1.0)
+        try:
+            code = attempt.first(chain(self._cheap(image, quad), self._costly([image], quad, attempt)))
+            return attempt.outcome(code or attempt.last_resort(), quad)
+        except MessageError:
+            return Outcome(unread=Unread(corners, 1.0, "bad_message"))
 
     def _cheap(self, image: Grey, quad: Quad) -> Iterator[Reading]:
         if "grid" in self.steps:
@@ -94,6 +100,13 @@ class _Attempt:
 
     def last_resort(self) -> Code | None:
         return self._gate(self.plain, self.search) if self.plain and self.search else None
+
+    def outcome(self, code: Code | None, quad: Quad) -> Outcome:
+        if code:
+            return Outcome(code)
+        best = self.best()
+        reason: Reason = "past_repair" if best else "no_finder"
+        return Outcome(unread=Unread(quad.corners, quad.confidence, reason), reading=best)
 
     def best(self) -> Reading | None:
         return max(self.pools, key=lambda pool: pool.finder_match() + 0.03 * pool.count, default=self.plain)

@@ -11,9 +11,10 @@ def _standardise(grey: Tensor) -> Tensor:
 
 
 class RefinerNetwork(nn.Module):
-    """Takes N × 1 × 64 × 64 grey levels around a rough quad and gives N × 9 × 1 × 1.
+    """Takes N × 1 × 64 × 64 grey levels around a rough quad and gives N × 10 × 1 × 1.
 
-    The channels are the logit of a symbol, then its corners in units where the rough quad spans -0.5 to 0.5.
+    The channels are the logit of a symbol, its corners in units where the rough quad spans -0.5 to 0.5,
+    and the logit that it will decode.
     """
 
     side_px = 64
@@ -24,10 +25,11 @@ class RefinerNetwork(nn.Module):
             conv(1, 16, 4, 2), conv(16, 32, stride=2), conv(32, 32), conv(32, 48, stride=2), conv(48, 48),
             conv(48, 64, stride=2), conv(64, 128, 4, 4), conv(128, 128, 1),
         )  # fmt: skip
-        self.head = nn.Conv2d(128, 9, 1)
+        self.head = nn.Conv2d(128, 10, 1)
         nn.init.normal_(self.head.weight, std=0.003)
-        self.register_buffer("rough", self.head.weight.new_tensor([0, -1, -1, 1, -1, 1, 1, -1, 1]).view(9, 1, 1) / 2)
-        self.register_buffer("reach", self.head.weight.new_tensor([1] + 8 * [0.2]).view(9, 1, 1))
+        tensor = self.head.weight.new_tensor
+        self.register_buffer("rough", tensor([0, -1, -1, 1, -1, 1, 1, -1, 1, 0]).view(-1, 1, 1) / 2, persistent=False)
+        self.register_buffer("reach", tensor([1, *8 * [0.2], 1]).view(-1, 1, 1), persistent=False)
 
     def forward(self, grey: Tensor) -> Tensor:
         return self.head(self.body(_standardise(grey))).float() * self.reach + self.rough

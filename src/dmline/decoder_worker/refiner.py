@@ -1,6 +1,8 @@
 """A second look at a quad, at full resolution: is it a symbol, and where exactly?"""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -14,14 +16,25 @@ from dmline.runtime import Network
 _SETTLED = 0.07  # a correction below this share of the shorter side leaves little for another pass
 
 
-def refine(network: Network, image: Grey, quad: Quad, hopeless: float = 0.1, passes: int = 3) -> Quad:
-    corners, belief = quad.corners, 0.0
+@dataclass(frozen=True, eq=False)
+class Refined(Quad):
+    """Its `confidence` is that a symbol is there."""
+
+    promise: float  # the chance that it will decode
+
+
+def _chance(logit: float) -> float:
+    return 0.5 + 0.5 * math.tanh(logit / 2)
+
+
+def refine(network: Network, image: Grey, quad: Quad, hopeless: float = 0.1, passes: int = 3) -> Refined:
+    corners, belief, promise = quad.corners, 0.0, 0.0
     for _ in range(passes):
         output = network([rectify(image, corners, GLIMPSE)[0]])[0].ravel()
-        belief = 0.5 + 0.5 * math.tanh(output[0] / 2)
+        belief, promise = _chance(output[0]), _chance(output[9 if len(output) > 9 else 0])  # format 1 has 9 outputs
         if belief < hopeless:
             break
-        unit = output[1:].reshape(4, 2)
+        unit = output[1:9].reshape(4, 2)
         moved = geometry.project(geometry.homography(geometry.UNIT, corners), unit)
         if not geometry.is_convex(moved) or geometry.side(moved) > 3 * geometry.side(corners):
             break
@@ -29,10 +42,10 @@ def refine(network: Network, image: Grey, quad: Quad, hopeless: float = 0.1, pas
         sides = geometry.extent(corners)
         if (np.abs(unit - geometry.UNIT) * sides).max() < _SETTLED * min(sides):
             break
-    return Quad(corners, belief)
+    return Refined(corners, belief, promise)
 
 
-def other_extents(network: Network, image: Grey, quad: Quad, most: int) -> list[Quad]:
+def other_extents(network: Network, image: Grey, quad: Quad, most: int) -> Sequence[Quad]:
     """Other places where the refiner settles when one side is first pulled out or pushed in.
 
     A shadow can hide a part of a symbol, and lettering beside it can pass for more of it.

@@ -46,7 +46,7 @@ class Detector:
     def _peaks(self, tiles: list[Grey], least_logit: float) -> Sequence[Array]:
         if on_device := getattr(self._network, "peaks", None):
             return on_device(tiles, least_logit)
-        return [find_peaks(output, least_logit) for output in self._network(tiles)]
+        return [find_peaks(output, least_logit, len(tiles[0]) // output.shape[1]) for output in self._network(tiles)]
 
 
 def _levels(image: Grey, pyramid: int) -> Iterator[tuple[int, Grey]]:

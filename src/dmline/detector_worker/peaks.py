@@ -5,11 +5,9 @@ import numpy as np
 from dmline.arrays import Array
 from dmline.kernel import kernel
 
-STRIDE = 8
-
 
 @kernel
-def find_peaks(output: Array, least_logit: float) -> Array:
+def find_peaks(output: Array, least_logit: float, stride: int) -> Array:
     """For 10 × h × w of output, one row for each local maximum: its logit, then four corners in pixels."""
     heat = output[0]
     rows, cols = heat.shape
@@ -29,6 +27,6 @@ def find_peaks(output: Array, least_logit: float) -> Array:
                 peaks[count, 0] = heat[r, c]
                 for k in range(8):
                     middle = (r if k & 1 else c) + 0.5
-                    peaks[count, 1 + k] = STRIDE * (middle + output[2 + k, r, c] * np.exp(output[1, r, c]))
+                    peaks[count, 1 + k] = stride * (middle + output[2 + k, r, c] * np.exp(output[1, r, c]))
                 count += 1
     return peaks[:count]

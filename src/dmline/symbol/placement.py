@@ -79,6 +79,13 @@ def interleavings(size: Size) -> list[list[Array]]:
 
 
 @cache
+def check_places(size: Size) -> Array:
+    """For each block, the flat indices of the modules of its check words."""
+    checks = size.check_words // size.blocks
+    return np.array([bit_places(size)[block[-checks:]].ravel() for block in interleavings(size)[0]])
+
+
+@cache
 def _empty_symbol(size: Size) -> Array:
     modules = fixed_pattern(size) > 0
     if size.data_rows * size.data_cols % 8:  # four modules are left over

@@ -1,7 +1,5 @@
 """Finds a symbol that is already read in the next frame, from its own modules and with no network."""
 
-from functools import cache
-
 import numpy as np
 
 from dmline.arrays import Array, Corners, Grey
@@ -9,8 +7,8 @@ from dmline.kernel import kernel
 from dmline.lattice.mesh import align, even_lattice, outer_corners, sample, weigh
 from dmline.lattice.sampling import ink, to_image, unit_map
 from dmline.results import Code
-from dmline.symbol.placement import bit_places, interleavings
-from dmline.symbol.sizes import BY_SHAPE, Size
+from dmline.symbol.placement import check_places
+from dmline.symbol.sizes import BY_SHAPE
 
 _SAME = 0.72
 
@@ -41,16 +39,10 @@ def check_likeness(evidence: Array, modules: Array) -> float:
     Two serial numbers share most of their modules. But if payloads differ at all, the check words of some
     block are unrelated, so this is near 1 for the same payload and near 0 for any other.
     """
-    places = _check_places(BY_SHAPE[modules.shape[0], modules.shape[1]])
+    places = check_places(BY_SHAPE[modules.shape[0], modules.shape[1]])
     seen = evidence.ravel()[places]
     agreed = np.where(modules.ravel()[places], seen, -seen).sum(1)
     return float((agreed / np.sqrt((seen * seen).sum(1) * places.shape[1] + 1e-9)).min())
-
-
-@cache
-def _check_places(size: Size) -> Array:
-    checks = size.check_words // size.blocks
-    return np.array([bit_places(size)[block[-checks:]].ravel() for block in interleavings(size)[0]])
 
 
 @kernel

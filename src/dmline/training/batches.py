@@ -1,21 +1,23 @@
 """Batches that depend on nothing but the seed and the step, so that a resumed run sees what it would have."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Generic, TypeVar
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.utils.data import Dataset
 
-from dmline.arrays import Array, Grey
-from dmline.decoder_worker.rectify import SQUARE, WIDE
-from dmline.detector_worker.peaks import STRIDE
+from dmline.decoder_worker.rectify import SQUARE, WIDE, Layout
+from dmline.training import augment
 from dmline.training.glimpses import glimpse, make_shot
-from dmline.training.patches import make_patch
-from dmline.training.scenes import SCENE_PX, make_scene
+from dmline.training.own import OwnPictures
+from dmline.training.patches import Patch, make_patch
+from dmline.training.plans import Plan
+from dmline.training.scenes import SCENE_PX, Scene, make_scene
+from dmline.training.targets import cell_targets
 
 Sample = TypeVar("Sample")
 Batch = tuple[Tensor, ...]
@@ -29,90 +31,102 @@ class Pool(Generic[Sample]):
     Drawing a picture costs more than learning from it, so each is used several times, turned and toned anew.
     """
 
-    def __init__(self, make: Callable[[Generator], Sample], seed: int, fresh_per_step: float) -> None:
-        self._sample = lru_cache(2 * _WINDOW)(lambda index: make(np.random.default_rng([seed, 0, index])))
-        self._fresh_per_step = fresh_per_step
+    def __init__(
+        self, make: Callable[[Generator], Sample], seed: int, fresh_per_step: float, window: int = _WINDOW
+    ) -> None:
+        self._sample = lru_cache(2 * window)(lambda index: make(np.random.default_rng([seed, 0, index])))
+        self._fresh_per_step, self._window = fresh_per_step, window
 
     def draw(self, rng: Generator, step: int, count: int) -> list[Sample]:
         newest = int(step * self._fresh_per_step) + 8 * count
-        return [self._sample(i) for i in rng.integers(max(newest - _WINDOW, 0), newest, count).tolist()]
+        return [self._sample(i) for i in rng.integers(max(newest - self._window, 0), newest, count).tolist()]
 
 
-def _tone(rng: Generator, image: Grey) -> Grey:
-    curve = np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.2))
-    gain = rng.uniform(0.6, 1)
-    curve = curve * gain + rng.uniform(0, 1 - gain)
-    return cv2.LUT(image, ((1 - curve if rng.random() < 0.2 else curve) * 255 + 0.5).astype(np.uint8))
+def _mixed(
+    generated: Callable[[Generator], Sample], own: Callable[[Generator], Sample] | None
+) -> Callable[[Generator], Sample]:
+    """Half of the samples stay generated, so that a network does not forget other marks."""
+    return (lambda rng: (own if rng.random() < 0.5 else generated)(rng)) if own else generated
 
 
-def _turn(pixels: Array, flip_x: bool, flip_y: bool, swap: bool) -> Array:
-    pixels = pixels[..., :: -1 if flip_y else 1, :: -1 if flip_x else 1]
-    return pixels.swapaxes(-1, -2) if swap else pixels
+@lru_cache(2 * _WINDOW)
+def fixed_scene(series: int, index: int, side_px: int) -> Scene:
+    """Series 0 is for plans that train on a fixed number of scenes, and others are for testing."""
+    return make_scene(np.random.default_rng([series, 2, index]), side_px)
 
 
-class SceneBatches:
-    """Images, the heat map, and for each cell the corners (in cells, from its middle) and their weight."""
+class SceneBatches(Dataset[Batch]):
+    """Images, and the three arrays of `cell_targets`."""
 
-    def __init__(self, seed: int, batch: int) -> None:
-        self._seed, self._batch = seed, batch
-        self._pool = Pool(make_scene, seed, batch / 10)
+    def __init__(self, plan: Plan, own: OwnPictures | None = None) -> None:
+        self._plan, side_px = plan, plan.detector.side_px
+        make = _mixed(partial(make_scene, side_px=side_px), partial(own.scene, side_px=side_px) if own else None)
+        self._pool = Pool(make, plan.seed, plan.batch / 10, _WINDOW * SCENE_PX**2 // side_px**2)
 
-    def __call__(self, step: int) -> Batch:
-        rng = np.random.default_rng([self._seed, 1, step])
-        cells = SCENE_PX // STRIDE
-        middles = np.stack(np.meshgrid(np.arange(cells), np.arange(cells)), -1) + 0.5
-        images = np.empty((self._batch, 1, SCENE_PX, SCENE_PX), np.uint8)
-        heat, weights = np.zeros((2, self._batch, cells, cells), np.float32)
-        offsets = np.zeros((self._batch, cells, cells, 4, 2), np.float32)
-        for i, scene in enumerate(self._pool.draw(rng, step, self._batch)):
-            flip_x, flip_y, swap = (rng.random(3) < 0.5).tolist()
-            images[i, 0] = _turn(_tone(rng, scene.image), flip_x, flip_y, swap)
-            for quad in scene.quads:
-                quad = np.where([flip_x, flip_y], SCENE_PX - quad, quad) / STRIDE
-                quad = quad[:: -1 if flip_x ^ flip_y ^ swap else 1, :: -1 if swap else 1]
-                centre = quad.mean(0)
-                axes = np.array([quad[1] + quad[2], quad[2] + quad[3]]) - 2 * centre
-                spread = axes.T @ axes * 0.13**2 + np.eye(2) * 0.35**2
-                away = middles - centre
-                bump = np.exp(-0.5 * (away @ np.linalg.inv(spread) * away).sum(-1))
-                bump /= bump.max()
-                near = bump > 0.3
-                heat[i] = np.maximum(heat[i], bump)
-                offsets[i, near] = quad - middles[near][:, None]
-                weights[i, near] = bump[near] / bump[near].sum()
-        return torch.from_numpy(images).float(), *map(torch.from_numpy, (heat, offsets, weights))
+    def scenes(self, step: int) -> list[Scene]:
+        rng = np.random.default_rng([self._plan.seed, 1, step])
+        detector = self._plan.detector
+
+        def draw(count: int) -> list[Scene]:
+            if detector.scenes:
+                return [fixed_scene(0, i, detector.side_px) for i in rng.integers(detector.scenes, size=count).tolist()]
+            return self._pool.draw(rng, step, count)
+
+        scenes = []
+        for scene in draw(self._plan.batch):
+            mosaic, rotation, perspective = (
+                name in detector.augment and rng.random() < 0.25 for name in ("mosaic", "rotation", "perspective")
+            )
+            if mosaic:
+                scene = augment.mosaic(rng, [scene, *draw(3)])
+            if rotation or perspective:
+                scene = augment.viewed(rng, scene, rotation, perspective)
+            scene = Scene(augment.tone(rng, scene.image), scene.quads)
+            scenes.append(augment.flipped(scene, *(rng.random(3) < 0.5).tolist()))
+        return scenes
+
+    def __getitem__(self, step: int) -> Batch:
+        scenes, design = self.scenes(step), self._plan.detector.design
+        cells = self._plan.detector.side_px // design.stride
+        targets = (cell_targets((q / design.stride for q in s.quads), cells, design.heads == "polar") for s in scenes)
+        images = torch.from_numpy(np.stack([scene.image[None] for scene in scenes])).float()
+        return images, *(torch.from_numpy(np.stack(part)) for part in zip(*targets, strict=True))
 
 
-class PatchBatches:
+class PatchBatches(Dataset[Batch]):
     """Patches and their truth. Every eighth batch has the wide layout."""
 
-    def __init__(self, seed: int, batch: int) -> None:
-        self._seed, self._batch = seed, batch
-        self._square = Pool(lambda rng: make_patch(rng, SQUARE), seed, batch / 6)
-        self._wide = Pool(lambda rng: make_patch(rng, WIDE), seed, batch / 48)
+    def __init__(self, plan: Plan, own: OwnPictures | None = None) -> None:
+        def pool(layout: Layout, fresh: float) -> Pool[Patch]:
+            make = _mixed(partial(make_patch, layout=layout), own.patches(layout) if own else None)
+            return Pool(make, plan.seed, plan.batch / fresh)
 
-    def __call__(self, step: int) -> Batch:
+        self._seed, self._batch = plan.seed, plan.batch
+        self._square, self._wide = pool(SQUARE, 6), pool(WIDE, 48)
+
+    def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._seed, 1, step])
         wide = step % 8 == 7
         turned = []
         for patch in (self._wide if wide else self._square).draw(rng, step, self._batch):
             flip_x, flip_y, swap = (rng.random(3) < 0.5).tolist()
-            layers = np.concatenate([_tone(rng, patch.image)[None], patch.truth])
-            turned.append(_turn(layers, flip_x, flip_y, swap and not wide))
+            layers = np.concatenate([augment.tone(rng, patch.image)[None], patch.truth])
+            turned.append(augment.turn(layers, flip_x, flip_y, swap and not wide))
         stacked = torch.from_numpy(np.stack(turned)).float()
         return stacked[:, :1], stacked[:, 1:] / 255
 
 
-class GlimpseBatches:
-    """Glimpses, the true corners in each, and whether it holds a symbol."""
+class GlimpseBatches(Dataset[Batch]):
+    """Glimpses, the true corners in each, whether it holds a symbol, and whether that can be read."""
 
-    def __init__(self, seed: int, batch: int) -> None:
-        self._seed, self._batch = seed, batch
-        self._pool = Pool(make_shot, seed, batch / 20)
+    def __init__(self, plan: Plan, own: OwnPictures | None = None) -> None:
+        self._seed, self._batch = plan.seed, plan.batch
+        self._pool = Pool(_mixed(make_shot, own.shot if own else None), plan.seed, plan.batch / 24)
 
-    def __call__(self, step: int) -> Batch:
+    def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._seed, 1, step])
         shots = self._pool.draw(rng, step, self._batch)
         images, corners = zip(*(glimpse(rng, shot) for shot in shots), strict=True)
-        toned = np.stack([_tone(rng, image) for image in images])[:, None]
-        return tuple(torch.from_numpy(np.array(a, np.float32)) for a in (toned, corners, [s.real for s in shots]))
+        toned = np.stack([augment.tone(rng, image) for image in images])[:, None]
+        parts = toned, corners, [shot.real for shot in shots], [shot.legible for shot in shots]
+        return tuple(torch.from_numpy(np.array(part, np.float32)) for part in parts)

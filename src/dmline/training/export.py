@@ -34,7 +34,8 @@ def export(network: nn.Module, samples: Iterable[Tensor], path: Path, notes: dic
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         del part.metadata_props[:]  # stack traces, with the paths of the machine that trained it
     onnx.helper.set_model_props(model, {"dmline_format": MODEL_FORMAT, "dmline_network": path.stem, **notes})
-    onnx.save(model, path)
+    onnx.save(model, partial := path.with_name(f".{path.name}"))
+    partial.replace(path)
 
 
 def _traced(network: nn.Module) -> onnx.ModelProto:
@@ -66,11 +67,6 @@ def _quantised(model: onnx.ModelProto, samples: Iterable[Tensor]) -> onnx.ModelP
         def get_next(self) -> Any:
             return next(feeds, None)
 
-    names = [node.name for node in model.graph.node]
-    convolutions = [node for node in model.graph.node if node.op_type == "Conv"]
-    first, last = names.index(convolutions[0].name), names.index(convolutions[-1].name)
-    # A head that gives coordinates needs more than 8 bits. One that draws pixels does not.
-    draws = model.graph.node[-1].op_type == "DepthToSpace"
     logging.disable(logging.WARNING)
     with TemporaryDirectory() as folder:
         quantization.quantize_static(
@@ -78,8 +74,8 @@ def _quantised(model: onnx.ModelProto, samples: Iterable[Tensor]) -> onnx.ModelP
             target := Path(folder, "int8.onnx"),
             Samples(),
             quantization.QuantFormat.QOperator,
-            op_types_to_quantize=["Conv", "Add", "Resize", "Relu"],
-            nodes_to_quantize=names[first : last + draws],
+            op_types_to_quantize=["Conv", "Add", "Mul", "MaxPool", "Resize", "Relu"],
+            nodes_to_quantize=_inner_nodes(model.graph),
             per_channel=True,
             reduce_range=True,  # 7-bit weights cannot saturate on a CPU without VNNI, so every CPU agrees
             activation_type=quantization.QuantType.QUInt8,
@@ -87,6 +83,22 @@ def _quantised(model: onnx.ModelProto, samples: Iterable[Tensor]) -> onnx.ModelP
         )
         logging.disable(logging.NOTSET)
         return onnx.load(target)
+
+
+def _inner_nodes(graph: GraphProto) -> list[str]:
+    """The nodes from the first convolution up to the heads, since coordinates need more than 8 bits.
+
+    A head that draws pixels does not, and counts as inner.
+    """
+    first = next(index for index, node in enumerate(graph.node) if node.op_type == "Conv")
+    feeding: set[str] = set()
+    inner = []
+    for node in reversed(graph.node[first:]):
+        if is_inner := not feeding.isdisjoint(node.output):
+            inner.append(node.name)
+        if is_inner or node.op_type in ("Conv", "DepthToSpace"):
+            feeding.update(node.input)
+    return inner
 
 
 def _value(graph: GraphProto, name: str) -> np.ndarray:

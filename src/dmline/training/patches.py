@@ -12,7 +12,7 @@ from dmline.decoder_worker.rectify import Layout, rectify
 from dmline.simulator.camera import to_grey
 from dmline.simulator.plates import MODULES
 from dmline.simulator.textures import log_uniform
-from dmline.training.shots import take_shot
+from dmline.training.shots import Shot, take_shot
 from dmline.training.subjects import pick_size
 
 
@@ -29,6 +29,10 @@ def make_patch(rng: Generator, layout: Layout) -> Patch:
     if wide and rng.random() < 0.1:  # a square symbol seen from far to one side
         size = pick_size(rng, 22, (1, 1))
     shot = take_shot(rng, size, real=rng.random() < 0.97, margin=0.25, printed=0.27, largest_px=140)
+    return patch_of(rng, shot, layout)
+
+
+def patch_of(rng: Generator, shot: Shot, layout: Layout) -> Patch:
     error = rng.normal(0, log_uniform(rng, 0.005, 0.05), (4, 2)) + rng.normal(0, 0.01, 2)
     rough = geometry.UNIT * np.exp(rng.normal(0, 0.025, 2)) + np.clip(error, -0.13, 0.13)
     rough = geometry.project(geometry.homography(geometry.UNIT, shot.corners), rough)

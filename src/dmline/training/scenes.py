@@ -12,7 +12,7 @@ from dmline.simulator.camera import photograph
 from dmline.simulator.plates import pose
 from dmline.simulator.textures import log_uniform
 from dmline.training.decoys import decoy_on
-from dmline.training.subjects import background, mark_on, pick_size, pick_style, random_modules
+from dmline.training.subjects import background, lettering, mark_on, pick_size, pick_style, random_modules
 
 SCENE_PX = 192
 _SMALLEST_PX, _LARGEST_PX = 12, 120
@@ -24,22 +24,28 @@ class Scene:
     quads: list[Corners]  # clockwise on the screen
 
 
-def make_scene(rng: Generator) -> Scene:
+def make_scene(rng: Generator, side_px: int = SCENE_PX) -> Scene:
     """The detector sees reduced frames, so many symbols here have modules too small to resolve."""
-    shape = SCENE_PX, SCENE_PX
+    shape, zoom = (side_px, side_px), side_px / SCENE_PX
     objects = int(rng.choice([0, 2, 8, 30, 150], p=[0.25, 0.2, 0.2, 0.2, 0.15]))
     picture = background(rng, shape, log_uniform(rng, 1, 5), objects)
     wear = rng.random()
-    for _ in range(rng.integers(9)):
-        side = log_uniform(rng, 8, 90)
-        decoy_on(rng, picture, pose(rng, (1, 1), side, rng.uniform(0, SCENE_PX, 2), 2), wear)
+    for _ in range(rng.integers(int(9 * zoom))):
+        side = log_uniform(rng, 8, 90 * zoom)
+        corners = pose(rng, (1, 1), side, rng.uniform(0, side_px, 2), 2)
+        if rng.random() < 0.08:
+            size = pick_size(rng, 48, (1, 1))
+            mark_on(rng, picture, lettering(rng, size), pick_style(rng, size, 0.15), corners, wear, flat=True)
+        else:
+            decoy_on(rng, picture, corners, wear)
     quads: list[Corners] = []
     contrast = 0.6
-    for side in sorted((log_uniform(rng, _SMALLEST_PX, _LARGEST_PX) for _ in range(rng.integers(6))), reverse=True):
+    sides = [log_uniform(rng, _SMALLEST_PX, _LARGEST_PX * zoom) for _ in range(rng.integers(int(6 * zoom)))]
+    for side in sorted(sides, reverse=True):
         size = pick_size(rng, side * (1.3 if rng.random() < 0.93 else 3), (1, 18) if rng.random() < 0.9 else (2, 18))
         for _ in range(8):
-            corners = pose(rng, (size.rows, size.cols), side, rng.uniform(0, SCENE_PX, 2), rng.uniform(0, 1.6))
-            inside = corners.min() > -0.03 * side and corners.max() < SCENE_PX + 0.03 * side
+            corners = pose(rng, (size.rows, size.cols), side, rng.uniform(0, side_px, 2), rng.uniform(0, 1.6))
+            inside = corners.min() > -0.03 * side and corners.max() < side_px + 0.03 * side
             reach = (corners - corners.mean(0)) * 1.45 + corners.mean(0)
             if inside and not any(geometry.overlap(reach, other)[1] for other in quads):
                 style = pick_style(rng, size, printed=float(np.interp(side, [14, 28], [0.95, 0.45])))
@@ -54,7 +60,7 @@ def make_scene(rng: Generator) -> Scene:
 
 def _cropped(rng: Generator, picture: Array, quads: list[Corners]) -> Array:
     """A small picture on the flat padding that the detector gives it. The crop is tight, or holds no symbol."""
-    kept = np.concatenate(quads) if quads else rng.uniform(0, SCENE_PX, (4, 2))
+    kept = np.concatenate(quads) if quads else rng.uniform(0, len(picture), (4, 2))
     left, top, right, bottom = geometry.bounds(kept, rng.choice([0, 1, 3, 8]), picture.shape)
-    pads = top, SCENE_PX - bottom, left, SCENE_PX - right
+    pads = top, len(picture) - bottom, left, len(picture) - right
     return cv2.copyMakeBorder(picture[top:bottom, left:right], *pads, cv2.BORDER_CONSTANT, value=rng.random())

@@ -1,11 +1,12 @@
 """Close-ups of one symbol, or one decoy, at the camera's full resolution."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
-from dmline.arrays import Corners, Grey
+from dmline.arrays import Array, Corners, Grey
 from dmline.simulator.camera import photograph
 from dmline.simulator.plates import Plate, pose
 from dmline.simulator.textures import log_uniform
@@ -20,9 +21,18 @@ class Shot:
     corners: Corners
     real: bool
     plate: Plate | None
+    legible: bool = False
 
 
-def take_shot(rng: Generator, size: Size, real: bool, margin: float, printed: float, largest_px: float) -> Shot:
+def take_shot(
+    rng: Generator,
+    size: Size,
+    real: bool,
+    margin: float,
+    printed: float,
+    largest_px: float,
+    modules_of: Callable[[Generator, Size], Array] = random_modules,
+) -> Shot:
     """`margin` is the share of the symbol's side that the picture shows around it."""
     style = pick_style(rng, size, printed)
     modules = (size.rows * size.cols) ** 0.5
@@ -37,7 +47,7 @@ def take_shot(rng: Generator, size: Size, real: bool, margin: float, printed: fl
     picture = background(rng, (height, width), module_px, objects)
     plate, contrast = None, 0.4
     if real:
-        plate, contrast = mark_on(rng, picture, random_modules(rng, size), style, corners, wear)
+        plate, contrast = mark_on(rng, picture, modules_of(rng, size), style, corners, wear)
     elif rng.random() < 0.85:
         decoy_on(rng, picture, corners, wear)
     return Shot(photograph(rng, picture, module_px, contrast, wear), corners, real, plate)

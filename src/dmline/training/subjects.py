@@ -8,7 +8,9 @@ from dmline import geometry
 from dmline.arrays import Array, Corners
 from dmline.simulator.marks import STYLES, Style
 from dmline.simulator.plates import CONTRAST, Plate, bend, make_plate, put
+from dmline.simulator.symbols import with_checks
 from dmline.simulator.textures import grain, log_uniform, smooth_noise, write
+from dmline.symbol.placement import draw
 from dmline.symbol.sizes import SIZES, Size, fixed_pattern
 
 
@@ -30,6 +32,19 @@ def random_modules(rng: Generator, size: Size) -> Array:
     """The fixed pattern around random data, which is what codewords look like."""
     pattern = fixed_pattern(size)
     return np.where(pattern == 0, rng.random(pattern.shape) < 0.5, pattern > 0)
+
+
+def sound_modules(rng: Generator, size: Size) -> Array:
+    """A valid symbol that is full of digits."""
+    words = rng.integers(130, 230, size.data_words + size.check_words, np.uint8)
+    return draw(size, with_checks(size, words))
+
+
+def lettering(rng: Generator, size: Size) -> Array:
+    """Lines of text in place of modules, as a dot-peen head would strike them."""
+    lines = max(1, round(size.rows / rng.uniform(7, 11)))
+    ink = text_block(rng, lines, max(1, round(size.cols / rng.uniform(5, 8))), 4 * size.cols)
+    return cv2.resize(ink, (size.cols, size.rows), interpolation=cv2.INTER_AREA) > rng.uniform(70, 120)
 
 
 def background(rng: Generator, shape: tuple[int, int], scale: float, objects: int) -> Array:

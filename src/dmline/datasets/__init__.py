@@ -1,0 +1,1 @@
+"""Labelled pictures: the formats that labelling tools save, and labels made from reads."""
