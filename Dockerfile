@@ -21,7 +21,8 @@ ENTRYPOINT ["dmline"]
 
 # torch's wheel brings the CUDA libraries. The host needs NVIDIA's driver and container toolkit.
 FROM base AS gpu
-RUN pip install --no-cache-dir -c /tmp/requirements.txt torch==2.13.0 onnx==1.24.0
+RUN pip install --no-cache-dir -c /tmp/requirements.txt torch==2.13.0 onnx==1.24.0 \
+    onnxscript==0.7.2 huggingface-hub==2.9.0 jinja2==3.1.6 matplotlib==3.11.2 safetensors==0.8.0
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER dmline
 

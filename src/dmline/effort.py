@@ -12,6 +12,8 @@ class Effort:
     confidence: float  # the detector's least for a quad
     belief: float  # the refiner's least for the grid step
     hard_belief: float  # the refiner's least for the costlier steps
+    promise: float  # its least chance of a read for them, in a still
+    full_promise: float  # and for all of them, where `learned` alone has failed
     search_pixels: float  # a still is reduced 2, 4 or 8 times, to fit this
     pyramid: int  # how many times smaller each further level of a search is than the last
     finer_pixels: float  # up to this size, a frame, or a still in which nothing is found, is searched twice as finely
@@ -26,15 +28,18 @@ class Effort:
 
 EFFORTS: dict[EffortName, Effort] = {
     "fast": Effort(
-        confidence=0.55, belief=0.97, hard_belief=0.998, search_pixels=2e5, pyramid=4, finer_pixels=5e4,
+        confidence=0.55, belief=0.97, hard_belief=0.9, promise=0.9, full_promise=1,
+        search_pixels=2e5, pyramid=4, finer_pixels=5e4,
         finer_below_px=12, retries=1, looks=1, search=0, last_match=1, other_belief=1, extents=0,
     ),
     "normal": Effort(
-        confidence=0.3, belief=0.8, hard_belief=0.95, search_pixels=inf, pyramid=3, finer_pixels=4.2e5,
+        confidence=0.3, belief=0.8, hard_belief=0.8, promise=0.25, full_promise=0.7,
+        search_pixels=inf, pyramid=3, finer_pixels=4.2e5,
         finer_below_px=15, retries=1, looks=3, search=40, last_match=0.6, other_belief=0.99, extents=1,
     ),
     "thorough": Effort(
-        confidence=0.1, belief=0.1, hard_belief=0.5, search_pixels=inf, pyramid=2, finer_pixels=inf,
+        confidence=0.1, belief=0.1, hard_belief=0.5, promise=0, full_promise=0,
+        search_pixels=inf, pyramid=2, finer_pixels=inf,
         finer_below_px=inf, retries=3, looks=12, search=250, last_match=0, other_belief=0.9, extents=4,
     ),
 }  # fmt: skip

@@ -10,6 +10,9 @@ import cv2
 import numpy as np
 
 from dmline.arrays import Array, Corners, Grey
+from dmline.kernel import kernel
+
+Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 _TO_CENTRES = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
 _FROM_CENTRES = np.linalg.inv(_TO_CENTRES)
@@ -45,16 +48,39 @@ def warp(
     return cv2.warpPerspective(image, moved, (shape[1], shape[0]), flags=flags, borderMode=border, borderValue=fill)
 
 
-def reduce(image: Grey, factor: int) -> Grey:
-    """Averages blocks of factor × factor pixels. Any last partial block is left out."""
-    while factor > 1:
-        step = 2 if factor % 2 == 0 else factor  # OpenCV halves several times faster than it does the rest
-        height, width = image.shape[0] // step, image.shape[1] // step
-        if not height or not width:
-            return np.zeros((1, 1), np.uint8)
-        image = cv2.resize(image[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA)
-        factor //= step
-    return image
+def reduce(image: Grey, factor: int, box: Box | None = None) -> Grey:
+    """Averages blocks of factor × factor pixels, of all the image or of a box. Any last partial block is left out."""
+    left, top, right, bottom = box or (0, 0, image.shape[1], image.shape[0])
+    height, width = (bottom - top) // factor, (right - left) // factor
+    if not height or not width:
+        return np.zeros((1, 1), np.uint8)
+    if factor not in (1, 2, 4):  # OpenCV is quicker only at halving
+        return _block_means(image, factor, left, top, height, width)
+    window = image[top : top + height * factor, left : left + width * factor]
+    while len(window) > height:
+        window = cv2.resize(window, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return window
+
+
+@kernel
+def _block_means(image: Grey, factor: int, left: int, top: int, height: int, width: int) -> Grey:
+    """Adds up whole rows first, which is vector work, and then the columns of that one row."""
+    means = np.empty((height, width), np.uint8)
+    columns = np.empty(width * factor, np.uint32)
+    share = 1 / (factor * factor)
+    for row in range(height):
+        for x in range(len(columns)):
+            columns[x] = 0
+        for down in range(factor):
+            line = image[top + row * factor + down, left:]
+            for x in range(len(columns)):
+                columns[x] += line[x]
+        for col in range(width):
+            total = 0
+            for across in range(factor):
+                total += columns[np.uint64(col * factor + across)]
+            means[row, col] = int(total * share + 0.5)
+    return means
 
 
 def area(corners: Corners) -> float:
@@ -98,7 +124,7 @@ def overlap(a: Corners, b: Corners) -> tuple[float, float]:
     return shared / max(own + other - shared, 1e-9), shared / max(own, 1e-9)
 
 
-def bounds(corners: Corners, margin: float, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
+def bounds(corners: Corners, margin: float, shape: tuple[int, ...]) -> Box:
     """Left, top, right and bottom of the whole pixels within `margin` of the quad, inside an image."""
     xs, ys = corners.T.tolist()
     left, right = (min(max(int(x), 0), shape[1]) for x in (min(xs) - margin, max(xs) + margin + 1))
@@ -112,7 +138,7 @@ class Places:
     _CELL_PX = 256
 
     def __init__(self, quads: Iterable[Corners] = ()) -> None:
-        self._cells: dict[tuple[int, int], list[Corners]] = {}
+        self._cells: dict[tuple[int, int], list[tuple[Corners, float, float, float, float]]] = {}
         for corners in quads:
             self.add(corners)
 
@@ -120,13 +146,19 @@ class Places:
         return int(x // self._CELL_PX), int(y // self._CELL_PX)
 
     def _at(self, corners: Corners) -> list[Corners]:
-        return self._cells.get(self._cell(*centre(corners).tolist()), []) if self._cells else []
+        """Those that reach near the quad's centre."""
+        xs, ys = corners.T.tolist()
+        x, y = sum(xs) / 4, sum(ys) / 4
+        near = self._cells.get(self._cell(x, y), ())
+        return [other for other, left, top, right, bottom in near if left <= x <= right and top <= y <= bottom]
 
     def add(self, corners: Corners) -> None:
         xs, ys = corners.T.tolist()
-        (left, top), (right, bottom) = self._cell(min(xs), min(ys)), self._cell(max(xs), max(ys))
+        margin = 0.25 * max(max(xs) - min(xs), max(ys) - min(ys))  # a quad can be covered from beside its centre
+        box = min(xs) - margin, min(ys) - margin, max(xs) + margin, max(ys) + margin
+        (left, top), (right, bottom) = self._cell(*box[:2]), self._cell(*box[2:])
         for cell in product(range(left, right + 1), range(top, bottom + 1)):
-            self._cells.setdefault(cell, []).append(corners)
+            self._cells.setdefault(cell, []).append((corners, *box))
 
     def covers(self, corners: Corners) -> bool:
         """Whether one of the set holds much of this quad, and so explains it."""

@@ -12,11 +12,12 @@ from dmline import geometry
 from dmline.arrays import Corners, Grey
 from dmline.config.reader import ReaderConfig
 from dmline.decoder_worker.decoder import Decoder
-from dmline.decoder_worker.refiner import refine
+from dmline.decoder_worker.refiner import Refined
 from dmline.detector_worker.detector import Detector
-from dmline.effort import EFFORTS
+from dmline.effort import EFFORTS, Effort
 from dmline.ingest.images import ImageLike, Picture, pictures
 from dmline.lattice.grading import graded
+from dmline.lattice.reading import Outcome
 from dmline.results import Code, Located, Quad, Unread
 
 Q = TypeVar("Q", bound=Quad)
@@ -63,14 +64,45 @@ class Reader:
     def _read(self, picture: Picture, room: int | None) -> tuple[list[Code], list[Unread]]:
         image, left, top = self._config.crop(picture.grey)
         colours = [self._config.crop(channel)[0] for channel in picture.colours]
-        codes: list[Code] = []
         wanted: list[Code] = []
         unread: list[Unread] = []
         taken = geometry.Places()
+        for outcome in self._outcomes(image, colours, taken, self._effort):
+            if outcome.unread:
+                unread.append(outcome.unread)
+            elif outcome.code and self._config.admits(outcome.code):
+                wanted.append(graded(outcome.code, image))
+                if len(wanted) == room:
+                    break
+        return [code.moved(left, top) for code in wanted], [quad.moved(left, top) for quad in _distinct(unread, taken)]
+
+    def detect(self, image: ImageLike) -> list[Quad]:
+        """One quad for each symbol, most confident first on each page."""
+        pages = enumerate(pictures(image))
+        return [replace(quad, page=page) for page, picture in pages for quad in self._detect(picture)]
+
+    def _detect(self, picture: Picture) -> list[Quad]:
+        """A read is the surest sign of a symbol and gives its truest corners. Next comes a finder pattern."""
+        image, left, top = self._config.crop(picture.grey)
+        quads = []
+        for outcome in self._outcomes(image, [], geometry.Places(), replace(self._effort, promise=0)):
+            if outcome.code:
+                quads.append(Quad(geometry.clockwise(graded(outcome.code, image).corners), 1.0))
+            elif unread := outcome.unread:
+                finder = max(outcome.reading.finder_match(), 0) if outcome.reading else 0
+                quads.append(Quad(unread.corners, 0.99 * unread.confidence * (0.4 + 0.6 * finder**2)))
+        return [quad.moved(left, top) for quad in _distinct(quads, geometry.Places())]
+
+    def _outcomes(self, image: Grey, colours: list[Grey], taken: geometry.Places, effort: Effort) -> Iterator[Outcome]:
+        """Each code once, which it adds to `taken`, and each quad that seems a symbol and was not read."""
+        codes: list[Code] = []
+        unread: list[Unread] = []
         tried = geometry.Places()
 
-        def is_worth(quad: Quad) -> bool:
-            worth = not taken.covers(quad.corners) and tried.alike(quad.corners) < self._effort.retries
+        def is_worth(quad: Refined) -> bool:
+            if quad.promise < effort.promise:
+                return False
+            worth = not taken.covers(quad.corners) and tried.alike(quad.corners) < effort.retries
             tried.add(quad.corners)
             return worth
 
@@ -81,28 +113,10 @@ class Reader:
             if (code := outcome.code) and not taken.alike(code.corners):
                 taken.add(code.corners)
                 codes.append(code)
-                wanted += [graded(code, image)] if self._config.admits(code) else []
-                if len(wanted) == room:
-                    break
+                yield outcome
             elif outcome.unread and outcome.unread.confidence >= _SYMBOL_BELIEF:
                 unread.append(outcome.unread)
-        unread = list(_distinct(unread, taken))
-        return [code.moved(left, top) for code in wanted], [quad.moved(left, top) for quad in unread]
-
-    def detect(self, image: ImageLike) -> list[Quad]:
-        """Refined quads, one for each symbol, most confident first on each page."""
-        pages = enumerate(pictures(image))
-        return [replace(quad, page=page) for page, picture in pages for quad in self._detect(picture)]
-
-    def _detect(self, picture: Picture) -> list[Quad]:
-        image, left, top = self._config.crop(picture.grey)
-        quads: list[Quad] = []
-        for rough in self._candidates(image, quads, quads):
-            quad = refine(self._config.networks.network("refiner"), image, rough)
-            if quad.confidence >= _SYMBOL_BELIEF:
-                quad = refine(self._config.networks.network("refiner"), image, quad, passes=1)
-                quads.append(Quad(quad.corners, quad.confidence * rough.confidence**0.25))
-        return [quad.moved(left, top) for quad in _distinct(quads, geometry.Places())]
+                yield outcome
 
     def _candidates(self, image: Grey, codes: Sequence[Located], unread: Sequence[Quad]) -> Iterator[Quad]:
         """Quads from coarse scales to fine ones. The caller's lists grow meanwhile, and say how far to go."""

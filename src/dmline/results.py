@@ -26,6 +26,8 @@ class Located:
             raise ValueError(f"corners must be 4 × 2 of float64, not {self.corners.shape} of {self.corners.dtype}")
 
     def moved(self, x: float, y: float, scale: float = 1) -> Self:
+        if not (x or y) and scale == 1:
+            return self
         return replace(self, corners=self.corners * scale + (x, y))
 
     def to_json(self) -> dict[str, Any]:

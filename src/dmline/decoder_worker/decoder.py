@@ -39,11 +39,11 @@ class Decoder:
         try:
             if quad.confidence >= _TRUSTED and (code := attempt.first(self._cheap(image, quad))):
                 return Outcome(code)
-            quad = refined = refine(self.model.network("refiner"), image, quad, self.effort.belief / 8)
+            quad = refine(self.model.network("refiner"), image, quad, self.effort.belief / 8)
             if quad.confidence < self.effort.belief:
                 return Outcome()
             code = attempt.first(self._cheap(image, quad))
-            if not code and quad.confidence >= self.effort.hard_belief and (not is_worth or is_worth(refined)):
+            if not code and quad.confidence >= self.effort.hard_belief and (not is_worth or is_worth(quad)):
                 code = attempt.first(self._costly([image, *colours], quad, attempt)) or attempt.last_resort()
         except MessageError:
             return Outcome(unread=Unread(quad.corners, quad.confidence, "bad_message"))
@@ -51,7 +51,7 @@ class Decoder:
 
     def decode_in_place(self, image: Grey, corners: Corners) -> Outcome:
         """For a symbol that is known to be there, whatever the refiner would make of it."""
-        attempt, quad = _Attempt(self.effort.search), Quad(corners, 1.0)
+        attempt, quad = _Attempt(self.effort.search), Refined(corners, 1.0, 1.0)
         try:
             code = attempt.first(chain(self._cheap(image, quad), self._costly([image], quad, attempt)))
             return attempt.outcome(code or attempt.last_resort(), quad)
@@ -63,7 +63,7 @@ class Decoder:
             yield from direct_readings(image, quad.corners)
             yield from grid_readings(image, quad.corners, False)
 
-    def _costly(self, views: list[Grey], quad: Quad, attempt: "_Attempt") -> Iterator[Reading]:
+    def _costly(self, views: list[Grey], quad: Refined, attempt: "_Attempt") -> Iterator[Reading]:
         image, effort = views[0], self.effort
         if "learned" in self.steps:
             yield from learned_readings(self.model.network("redraw"), views, quad.corners, effort.looks)
@@ -71,6 +71,8 @@ class Decoder:
             pool.count > 1 and pool.finder_match() > 0.97 and abs(pool.evidence).mean() > 0.9 for pool in attempt.pools
         ):
             return  # it is plain to see, and past repair
+        if "learned" in self.steps and quad.promise < effort.full_promise:
+            return
         if attempt.pools and (best := attempt.best()) and best.finder_match() > 0.8:
             yield from self._cheap(image, Quad(best.corners[::-1].copy(), 1))  # through the network's better corners
         # After the network, the other steps are worth their time only where pixels alone showed a finder.

@@ -36,7 +36,7 @@ def rectify(image: Grey, corners: Corners, layout: Layout) -> tuple[Grey, Array]
     source, to_patch = image, matrix
     if shrink >= 2:  # averaging first keeps fine texture from aliasing
         step = 1 << int(shrink * 1.15).bit_length() - 1
-        left, top, right, bottom = geometry.bounds(corners, 0.45 * max(across, down), image.shape)
-        source = geometry.reduce(image[top:bottom, left:right], step)
+        left, top, _, _ = box = geometry.bounds(corners, 0.45 * max(across, down), image.shape)
+        source = geometry.reduce(image, step, box)
         to_patch = matrix @ np.array([[step, 0, left], [0, step, top], [0, 0, 1]])
     return geometry.warp(source, to_patch, (layout.height, layout.width), cubic=shrink < 0.8), matrix

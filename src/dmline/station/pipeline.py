@@ -58,7 +58,7 @@ class Pipeline:
         """Jobs, each with the left, top and scale that put its quads back in the frame."""
         left, top, right, bottom = search.box
         self._searched.inc((right - left) * (bottom - top) / image.size)
-        small = geometry.reduce(image[top:bottom, left:right], search.scale)
+        small = geometry.reduce(image, search.scale, search.box)
         effort = self._reader.effort
         bands = min(math.ceil(small.size / _BAND_PIXELS), self._most_bands, small.shape[0] // (4 * LARGEST_PX))
         if bands < 2:

@@ -1,12 +1,15 @@
 """Decides which of the missing tracks each new sighting belongs to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dmline import geometry
 from dmline.arrays import Array
+from dmline.lattice.reading import Reading
 from dmline.results import Code, Unread
+from dmline.tracker.evidence import compare, differ
 from dmline.tracker.track import Track
 
 Sighting = Code | Unread
@@ -75,3 +78,15 @@ def _common_error(errors: Array, weights: Array, sides: Array, reach: Array) -> 
         if score > best_score and (length[i] < reach[rows[i], 0] or support >= 4):
             best, best_score = votes[i], score
     return best
+
+
+def is_another(track: Track, sighting: Sighting, reading: Reading | None) -> bool:
+    """Whether the modules show that a different part has taken a track's place."""
+    if track.has_moved and (track.guided or float(np.hypot(*track.step)) > 0.03 * track.side):
+        return False  # one that rides a belt is far more often half hidden than swapped
+    if isinstance(sighting, Code):
+        earlier = track.clearest and replace(track.clearest, corners=track.corners)
+        return track.sightings > 2 and compare(sighting, earlier) == "other"
+    if track.code:
+        return compare(replace(track.code, corners=track.corners), reading) == "other"
+    return differ(track.evidence, reading)

@@ -5,8 +5,7 @@ import numpy as np
 
 from dmline import geometry
 from dmline.arrays import Array, Corners, Grey
-
-Box = tuple[int, int, int, int]  # left, top, right, bottom
+from dmline.geometry import Box
 
 _CELL = 4  # thumbnail pixels to a side of the cells that are compared
 _NOISE = 2.5  # mean grey levels of change that a cell may show with nothing moving

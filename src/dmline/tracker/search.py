@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmline.arrays import Array, Corners, Grey
-from dmline.tracker.change import Box, ChangeMap
+from dmline.geometry import Box
+from dmline.tracker.change import ChangeMap
 
 _COMFORTABLE_PX = 20  # a symbol's least side at the detector's scale
 _STILL_SWEEPS = 2  # after the picture comes to rest

@@ -15,8 +15,8 @@ from dmline.effort import Effort
 from dmline.lattice.grading import graded
 from dmline.lattice.reading import Outcome, Reading
 from dmline.results import Code, Quad, Unread
-from dmline.tracker.association import Sighting, associate
-from dmline.tracker.evidence import CLEAR_MATCH, add_frame, compare, differ, read_pool
+from dmline.tracker.association import Sighting, associate, is_another
+from dmline.tracker.evidence import CLEAR_MATCH, add_frame, compare, read_pool
 from dmline.tracker.follow import follow
 from dmline.tracker.motion import carry, guides_among
 from dmline.tracker.search import Search, SearchPlan
@@ -96,11 +96,7 @@ class Tracker:
         for track in missing:
             if track not in due and track.seen_before:
                 self._sight(track, track.corners)  # nothing moved, so it is still there
-        expected = [
-            Quad(t.corners if geometry.area(t.corners) > 0 else t.corners[::-1].copy(), 0.5)
-            for t in due
-            if t.seen_before
-        ]
+        expected = [Quad(geometry.clockwise(t.corners), 0.5) for t in due if t.seen_before]
         attempts = []
         for quad in [*sorted(quads, key=lambda quad: -quad.confidence), *expected]:
             if not taken.covers(quad.corners) and not chosen.alike(quad.corners):
@@ -208,7 +204,7 @@ class Tracker:
 
     def _assign(self, track: Track | None, sighting: Sighting, reading: Reading | None) -> None:
         assert self._plan
-        if track and _is_another(track, sighting, reading):
+        if track and is_another(track, sighting, reading):
             track.blind_s, track = np.inf, None
         if track and track.code and isinstance(sighting, Unread):
             if reading and compare(track.code, reading) == "same":
@@ -267,15 +263,3 @@ class Tracker:
         if not track.reported and track.sightings >= (1 if track.frames_lost else 2):
             track.reported = True
             self._reports.append(Report("unfinished" if track.frames_lost > track.attempts else "no_read", track))
-
-
-def _is_another(track: Track, sighting: Sighting, reading: Reading | None) -> bool:
-    """Whether the modules show that a different part has taken a track's place."""
-    if track.has_moved and (track.guided or float(np.hypot(*track.step)) > 0.03 * track.side):
-        return False  # one that rides a belt is far more often half hidden than swapped
-    if isinstance(sighting, Code):
-        earlier = track.clearest and replace(track.clearest, corners=track.corners)
-        return track.sightings > 2 and compare(sighting, earlier) == "other"
-    if track.code:
-        return compare(replace(track.code, corners=track.corners), reading) == "other"
-    return differ(track.evidence, reading)
