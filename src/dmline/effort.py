@@ -1,6 +1,6 @@
 """What each effort spends. An effort limits work and never time, so a result does not depend on load."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Literal
 
@@ -33,9 +33,9 @@ EFFORTS: dict[EffortName, Effort] = {
         finer_below_px=12, retries=1, looks=1, search=0, last_match=1, other_belief=1, extents=0,
     ),
     "normal": Effort(
-        confidence=0.3, belief=0.8, hard_belief=0.8, promise=0.25, full_promise=0.7,
+        confidence=0.3, belief=0.8, hard_belief=0.8, promise=0.3, full_promise=0.75,
         search_pixels=inf, pyramid=3, finer_pixels=4.2e5,
-        finer_below_px=15, retries=1, looks=3, search=40, last_match=0.6, other_belief=0.99, extents=1,
+        finer_below_px=15, retries=1, looks=3, search=40, last_match=0.75, other_belief=0.99, extents=1,
     ),
     "thorough": Effort(
         confidence=0.1, belief=0.1, hard_belief=0.5, promise=0, full_promise=0,
@@ -43,3 +43,10 @@ EFFORTS: dict[EffortName, Effort] = {
         finer_below_px=inf, retries=3, looks=12, search=250, last_match=0, other_belief=0.9, extents=4,
     ),
 }  # fmt: skip
+
+# `detect` wants every symbol, also one that will never decode.
+DETECTING: dict[EffortName, Effort] = {
+    "fast": EFFORTS["fast"],
+    "normal": replace(EFFORTS["normal"], confidence=0.15, pyramid=2, belief=0.5, promise=0, full_promise=0),
+    "thorough": EFFORTS["thorough"],
+}

@@ -7,7 +7,13 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Sums may be regrouped, so that loops become vector work. NaN and infinity keep their meaning.
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": {"reassoc", "contract", "arcp"},
+}
 
 
 def _compiled(function: Function, options: dict[str, Any]) -> Function:

@@ -14,7 +14,7 @@ from dmline.config.reader import ReaderConfig
 from dmline.decoder_worker.decoder import Decoder
 from dmline.decoder_worker.refiner import Refined
 from dmline.detector_worker.detector import Detector
-from dmline.effort import EFFORTS, Effort
+from dmline.effort import DETECTING, EFFORTS, Effort
 from dmline.ingest.images import ImageLike, Picture, pictures
 from dmline.lattice.grading import graded
 from dmline.lattice.reading import Outcome
@@ -37,9 +37,7 @@ class Reader:
 
     def __init__(self, config: ReaderConfig) -> None:
         self._config = config
-        self._effort = EFFORTS[config.effort]
         self._detector = Detector(config.networks.network("detector"))
-        self._decoder = Decoder(config.networks, config.decoders, self._effort)
 
     def read(self, image: ImageLike) -> Findings:
         """The findings on all of an image's pages."""
@@ -67,7 +65,7 @@ class Reader:
         wanted: list[Code] = []
         unread: list[Unread] = []
         taken = geometry.Places()
-        for outcome in self._outcomes(image, colours, taken, self._effort):
+        for outcome in self._outcomes(image, colours, taken, EFFORTS[self._config.effort]):
             if outcome.unread:
                 unread.append(outcome.unread)
             elif outcome.code and self._config.admits(outcome.code):
@@ -85,7 +83,7 @@ class Reader:
         """A read is the surest sign of a symbol and gives its truest corners. Next comes a finder pattern."""
         image, left, top = self._config.crop(picture.grey)
         quads = []
-        for outcome in self._outcomes(image, [], geometry.Places(), replace(self._effort, promise=0)):
+        for outcome in self._outcomes(image, [], geometry.Places(), DETECTING[self._config.effort]):
             if outcome.code:
                 quads.append(Quad(geometry.clockwise(graded(outcome.code, image).corners), 1.0))
             elif unread := outcome.unread:
@@ -98,6 +96,7 @@ class Reader:
         codes: list[Code] = []
         unread: list[Unread] = []
         tried = geometry.Places()
+        decoder = Decoder(self._config.networks, self._config.decoders, effort)
 
         def is_worth(quad: Refined) -> bool:
             if quad.promise < effort.promise:
@@ -106,10 +105,10 @@ class Reader:
             tried.add(quad.corners)
             return worth
 
-        for quad in self._candidates(image, codes, unread):
+        for quad in self._candidates(image, effort, codes, unread):
             if taken.covers(quad.corners):
                 continue
-            outcome = self._decoder.decode(image, quad, is_worth, colours)
+            outcome = decoder.decode(image, quad, is_worth, colours)
             if (code := outcome.code) and not taken.alike(code.corners):
                 taken.add(code.corners)
                 codes.append(code)
@@ -118,27 +117,28 @@ class Reader:
                 unread.append(outcome.unread)
                 yield outcome
 
-    def _candidates(self, image: Grey, codes: Sequence[Located], unread: Sequence[Quad]) -> Iterator[Quad]:
+    def _candidates(
+        self, image: Grey, effort: Effort, codes: Sequence[Located], unread: Sequence[Quad]
+    ) -> Iterator[Quad]:
         """Quads from coarse scales to fine ones. The caller's lists grow meanwhile, and say how far to go."""
         if min(image.shape) < 8:
             return
         if (whole := _lone_symbol(image)) is not None:
             yield Quad(whole, 1.0)
-        effort = self._effort
         scale = next((s for s in (2, 4) if image.size < effort.search_pixels * s * s), 8)
-        yield from (quads := self._search(image, scale, effort.pyramid))
+        yield from (quads := self._search(image, scale, effort.confidence, effort.pyramid))
         # Symbols near the detector's limit suggest smaller ones, and in a crowd that limit is nearer.
         sides = [geometry.side(found.corners) for found in (*codes, *unread)]
         near_limit = min(sides, default=np.inf) < effort.finer_below_px * scale * (2 if len(sides) >= 20 else 1)
         if near_limit or (not sides and image.size < effort.finer_pixels * scale**2 / 4):
-            finer = self._search(image, scale // 2, 0)
+            finer = self._search(image, scale // 2, effort.confidence, 0)
             yield from (q for q in finer if geometry.side(q.corners) < 2 * effort.finer_below_px * scale)
         frame = geometry.rectangle(0, 0, *image.shape[::-1])
         if not codes and any(geometry.overlap(frame, quad.corners)[0] > 0.4 for quad in quads):
             yield Quad(frame, 1.0)  # with no margin to go by, the refiner can do more harm than good
 
-    def _search(self, image: Grey, scale: int, pyramid: int) -> list[Quad]:
-        quads = self._detector.detect([geometry.reduce(image, scale)], self._effort.confidence, pyramid)[0]
+    def _search(self, image: Grey, scale: int, confidence: float, pyramid: int) -> list[Quad]:
+        quads = self._detector.detect([geometry.reduce(image, scale)], confidence, pyramid)[0]
         return [quad.moved(0, 0, scale) for quad in quads]
 
 

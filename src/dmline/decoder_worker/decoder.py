@@ -18,6 +18,7 @@ from dmline.symbol.message import MessageError
 
 MOST_GRIDS = 100  # that one quad may bring to the gate; the false-accept budget rests on it
 _PLAIN_MATCH, _SEARCH_MATCH = 0.3, 0.55  # how well the finder must match to earn each kind of repair
+_HOPEFUL_MATCH = 0.8  # and to earn a quad of little promise a second look
 _TRUSTED = 0.97  # a quad this confident is tried as it is, before the refiner
 
 
@@ -65,26 +66,29 @@ class Decoder:
 
     def _costly(self, views: list[Grey], quad: Refined, attempt: "_Attempt") -> Iterator[Reading]:
         image, effort = views[0], self.effort
-        if "learned" in self.steps:
-            yield from learned_readings(self.model.network("redraw"), views, quad.corners, effort.looks)
-        if any(
-            pool.count > 1 and pool.finder_match() > 0.97 and abs(pool.evidence).mean() > 0.9 for pool in attempt.pools
-        ):
-            return  # it is plain to see, and past repair
-        if "learned" in self.steps and quad.promise < effort.full_promise:
-            return
-        if attempt.pools and (best := attempt.best()) and best.finder_match() > 0.8:
-            yield from self._cheap(image, Quad(best.corners[::-1].copy(), 1))  # through the network's better corners
+        learned, doubtful = "learned" in self.steps, quad.promise < effort.full_promise
+        if learned:
+            redraw = self.model.network("redraw")
+            yield from learned_readings(redraw, views, quad.corners, effort.looks, _HOPEFUL_MATCH * doubtful)
+            if doubtful or any(map(_is_plain, attempt.pools)):
+                return
+            if attempt.pools and (best := attempt.best()) and best.finder_match() > 0.8:
+                yield from self._cheap(image, Quad(best.corners[::-1].copy(), 1))  # through the network's corners
+            if quad.confidence > effort.other_belief and geometry.side(quad.corners) > 48:
+                for other in other_extents(self.model.network("refiner"), image, quad, effort.extents):
+                    yield from self._cheap(image, other)
+                    yield from learned_readings(redraw, views, other.corners, 1 + effort.looks // 3, effort.last_match)
         # After the network, the other steps are worth their time only where pixels alone showed a finder.
-        if "learned" not in self.steps or attempt.plain_match > effort.last_match:
+        if not learned or attempt.plain_match > effort.last_match:
             if "grid" in self.steps:
                 yield from grid_readings(image, quad.corners, True)
             if "libdmtx" in self.steps:
                 yield from libdmtx_readings(image, quad.corners)
-        if "learned" in self.steps and quad.confidence > effort.other_belief and geometry.side(quad.corners) > 48:
-            for other in other_extents(self.model.network("refiner"), image, quad, effort.extents):
-                yield from self._cheap(image, other)
-                yield from learned_readings(self.model.network("redraw"), views, other.corners, 1 + effort.looks // 3)
+
+
+def _is_plain(pool: Reading) -> bool:
+    """Whether several looks saw a symbol clearly, so that it is past repair and not just hard to see."""
+    return pool.count > 1 and pool.finder_match() > 0.97 and abs(pool.evidence).mean() > 0.9
 
 
 @dataclass

@@ -21,10 +21,13 @@ _BELIEF = (255 / (1 + np.exp((128 - np.arange(256)) / _GREYS_A_LOGIT))).round().
 _ZOOMS = (1.0, 1.0, 1.25, 0.875, 1.125, 1.5, 0.75, 1.0)
 
 
-def learned_readings(network: Network, views: list[Grey], rough: Corners, looks: int) -> Iterator[Reading]:
+def learned_readings(
+    network: Network, views: list[Grey], rough: Corners, looks: int, least_match: float = 0
+) -> Iterator[Reading]:
     """Looks up to `looks` times, each time through the corners that the last look found.
 
-    `views` are the grey image and any colour channels; the looks take them in turn.
+    `views` are the grey image and any colour channels; the looks take them in turn. Another look
+    needs a finder that matched ever better, and at least by `least_match`.
     """
     corners, modules = rough, 0
     last: Reading | None = None
@@ -62,7 +65,7 @@ def learned_readings(network: Network, views: list[Grey], rough: Corners, looks:
         if best and last and best.likeness(last.evidence) > 0.98:  # another look would see the same again
             return
         last = best
-        if match < (0.35, 0.6, 0.7)[min(look * 3 // looks, 2)]:  # ever more promise is needed to go on
+        if match < max((0.35, 0.6, 0.7)[min(look * 3 // looks, 2)], least_match):
             return
         if best and match > 0.8:
             corners, modules = best.corners, best.size.cols

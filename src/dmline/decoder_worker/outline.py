@@ -36,7 +36,7 @@ def _best_edge(
     best, start, end, bent = 0.0, 0.0, 0.0, 0
     totals = np.zeros(depths + 8, np.float32)
     for curve in range(-bows, bows + 1):
-        for tilt in range(-reach - 2, reach + 3):
+        for tilt in range(-reach - 2, reach + 3, 2 if bows > 2 else 1):  # a finer round follows the widest
             slack = reach - (abs(tilt) + 1) // 2
             for j in range(depths):
                 totals[j] = 0
