@@ -4,19 +4,21 @@ import multiprocessing
 import tempfile
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import psutil
 
 import dmline
+from benchmarks.costs import least_s
 from benchmarks.peers import table, zxing
 from dmline.bus.client import RedisWorkers
 from dmline.bus.connection import connect
-from dmline.bus.messages import DetectJob
+from dmline.bus.messages import DecodeJob, DetectJob
 from dmline.config.station import BusConfig
 from dmline.simulator.belt import Belt
+from dmline.simulator.hard import SWEEPS
 from tests.rig import Rig
 
 BELT = Belt(parts=24, speed_px=30, spacing_px=480, seed=11, width=1920, height=1080, symbol_px=120)
@@ -71,13 +73,30 @@ def latencies_ms(frames, url):
         yield (now - given[event.frame - 1 - frames_late]) * 1000
 
 
-def searches_a_second(url, image):
-    workers = RedisWorkers(connect(url), BusConfig(), "benchmark", False, threading.Event())
-    jobs = [DetectJob(image, "normal", True)] * 8
-    started = time.perf_counter()
-    for _ in range(40):
-        workers.detect(jobs)
-    return 40 * len(jobs) / (time.perf_counter() - started)
+def jobs_a_second(url, role, jobs, cameras):
+    """Each camera sends its jobs and waits for them all, as a station does with a frame's."""
+
+    def camera(index):
+        workers = RedisWorkers(connect(url), BusConfig(), f"camera{index}", False, threading.Event())
+        for _ in range(60 // cameras):
+            (workers.detect if role == "detector" else workers.decode)(jobs)
+
+    with ThreadPoolExecutor(cameras) as pool:
+        return 60 * len(jobs) / least_s(lambda: list(pool.map(camera, range(cameras))), 3)
+
+
+def scaling_rows(rig, url, frame):
+    peened = SWEEPS["dot-peen"].draw(np.random.default_rng(1), 0.6)[0]
+    work = {
+        "detector": [DetectJob(frame[::2, ::2].copy(), "normal", True)] * 8,
+        "decoder": [DecodeJob(peened, dmline.detect(peened)[0], True, "normal", ("grid", "libdmtx", "learned"))] * 16,
+    }
+    for role, jobs in work.items():
+        alone = {cameras: jobs_a_second(url, role, jobs, cameras) for cameras in (1, 3)}
+        rig.workers(url, role)
+        for cameras, one in alone.items():
+            two = jobs_a_second(url, role, jobs, cameras)
+            yield [role, cameras, f"{one:.0f}", f"{two:.0f}", f"{two / one:.2f}"]
 
 
 def many_cameras(count):
@@ -123,12 +142,7 @@ def report():
             f"\nInto Redis: {megabytes:.1f} MB/s. Latency over {len(delays)} parts: p50 {p50:.1f} ms, p99 {p99:.1f} ms."
         )
 
-        one = max(searches_a_second(server.url, frames[60][::2, ::2].copy()) for _ in range(2))
-        rig.workers(server.url, "detector")
-        two = max(searches_a_second(server.url, frames[60][::2, ::2].copy()) for _ in range(2))
-        print(
-            f"Whole-frame searches a second: {one:.0f} with one detector, {two:.0f} with two ({two / one:.2f} times)."
-        )
+        table(["worker", "cameras", "jobs a second, one", "two", "times"], scaling_rows(rig, server.url, frames[60]))
 
     def rows():
         for count in (1, 5, 20):

@@ -189,12 +189,21 @@ class Rig:
         server.client = redis.Redis("127.0.0.1", port, protocol=2)
         return server
 
-    def mosquitto(self):
+    def certificate(self):
+        """A key and a self-signed certificate for 127.0.0.1."""
+        key, cert = self.folder / "key.pem", self.folder / "cert.pem"
+        subject = "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"
+        making = "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", cert
+        assert self.start(program("openssl"), *making, *subject).wait() == 0
+        return key, cert
+
+    def mosquitto(self, more=""):
         port = free_port()
         config = self.write(
             "mosquitto.conf",
-            f"listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 100000\n"
-            f"user {getpass.getuser()}\npersistence true\npersistence_location {self.folder}/\n",
+            f"per_listener_settings true\nlistener {port} 127.0.0.1\nallow_anonymous true\n"
+            "set_tcp_nodelay true\nmax_queued_messages 100000\n"
+            f"user {getpass.getuser()}\npersistence true\npersistence_location {self.folder}/\n{more}",
         )
         return Server(self, port, [program("mosquitto"), "-c", config])
 

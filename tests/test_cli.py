@@ -1,6 +1,9 @@
 import json
+import os
+import pty
 import re
 import signal
+import subprocess
 import sys
 
 import cv2
@@ -147,3 +150,18 @@ def test_doctor_says_what_is_missing_and_how_to_mend_it(rig, belt_video):
     assert rig.finished("doctor", belt_video, "--redis", server.url).status == 0
     lost = rig.finished("doctor", f"rtsp://a:hunter2@127.0.0.1:{free_port()}/x")
     assert lost.status == 1 and "refused" in "".join(lost.out) and "hunter2" not in "".join(lost.out)
+
+
+def test_a_folder_has_a_progress_bar_on_a_terminal_and_none_in_a_pipe(rig):
+    for name in "ab":
+        save(rig.folder / f"in/{name}.png", picture(name))
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "dmline", "read", "--json", rig.folder / "in"]
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True
+    )
+    shown = os.read(ours, 1 << 16).decode()
+    for end in ours, theirs:
+        os.close(end)
+    assert "reading" in shown and "2/2" in shown and len(done.stdout.splitlines()) == 2
+    assert rig.finished("read", "in").log == ""

@@ -13,7 +13,7 @@ from dmline.outputs import modbus
 from dmline.simulator.symbols import encode
 from tests.pictures import SMALL_BELT_TEXTS, drawn, picture, scene, spoiled
 from tests.plant import Cell, Controller, Subscriber, Webhook
-from tests.rig import ROOT, free_port, listening, wait_until
+from tests.rig import ROOT, free_port, listening, program, wait_until
 
 
 def example(name, **ports):
@@ -79,6 +79,20 @@ def test_a_dead_worker_or_camera_is_a_fault_and_rules_change_without_a_restart(r
         cell.image = None
         wait_until(lambda: "camera_lost" in [event["reason"] for event in cell.station.events("gap")])
         assert plc.ask() == "FAULT"
+
+
+def test_mqtt_with_tls_and_a_password(rig, belt_video):
+    (key, cert), port, users = rig.certificate(), free_port(), rig.write("users", "")
+    assert rig.start(program("mosquitto_passwd"), "-b", users, "line", "hunter2").wait() == 0
+    broker = rig.mosquitto(f"listener {port} 127.0.0.1\ncertfile {cert}\nkeyfile {key}\npassword_file {users}\n")
+    mes = Subscriber(broker.port)
+    for password in "hunter3", "hunter2":
+        output = f'{{kind = "mqtt", port = {port}, tls = true, username = "line", password = "{password}"}}'
+        config = rig.write("a.toml", f"outputs.mes = {output}")
+        done = rig.finished("run", belt_video, "--config", config, env={"SSL_CERT_FILE": str(cert)})
+        assert ("the broker refuses" in done.log) == (password == "hunter3") and "hunter" not in done.log
+    wait_until(lambda: len(mes.events) == 16)  # the first run's events waited in the journal
+    mes.client.loop_stop()
 
 
 def test_an_mqtt_trigger_and_a_tcp_client_with_heartbeats(rig):

@@ -14,6 +14,7 @@ from PIL import Image
 import dmline
 from dmline.archive import Archive, read_entry
 from dmline.config.rules import Rules
+from dmline.datasets.loading import load_dataset
 from dmline.events import Event
 from dmline.simulator.hard import SWEEPS
 from dmline.station.journal import Journal, Query, search
@@ -170,6 +171,9 @@ def test_a_second_look_links_its_late_read_and_replay_shows_the_change(rig, thro
     assert rig.finished("replay", "kept", "--decoders", "libdmtx").out == ["0 better, 0 worse, 2 same\n"]
     replayed = rig.finished("replay", "kept").out
     assert replayed[-1] == "1 better, 0 worse, 1 same\n" and hard[1] in "".join(replayed)
+    assert rig.finished("label", "kept").status == 0
+    for sample in load_dataset(rig.folder / "dataset").samples:
+        assert {label.data for label in sample.labels} == {hard[1].encode(), b"sound", None}
 
 
 def test_a_failing_second_look_stops_neither_the_archive_nor_the_station(tmp_path, monkeypatch, caplog):

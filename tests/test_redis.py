@@ -2,7 +2,6 @@
 
 import signal
 import socket
-import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -22,7 +21,7 @@ from dmline.config.station import BusConfig
 from dmline.metrics import Pulse
 from dmline.services import rehearsal_jobs
 from tests.pictures import SMALL_BELT, SMALL_BELT_TEXTS, picture, save, scene
-from tests.rig import free_port, get, metric, program, wait_until
+from tests.rig import free_port, get, metric, wait_until
 
 QUICK = {"DMLINE_BUS__DEADLINE_S": "1"}
 # A worker that does something to itself with a request in hand: on its first, or on any that holds a black picture.
@@ -251,22 +250,7 @@ def test_one_large_frame_is_shared_by_several_workers(rig):
 
 
 def test_a_password_and_tls(rig, belt_video):
-    key, cert, port = rig.folder / "key.pem", rig.folder / "cert.pem", free_port()
-    subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"]
-    request = [
-        program("openssl"),
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-keyout",
-        key,
-        "-out",
-        cert,
-        *subject,
-    ]
-    subprocess.run(request, check=True, capture_output=True)
+    (key, cert), port = rig.certificate(), free_port()
     rig.redis(
         "--tls-port",
         port,

@@ -18,6 +18,7 @@ class Effort:
     pyramid: int  # how many times smaller each further level of a search is than the last
     finer_pixels: float  # up to this size, a frame, or a still in which nothing is found, is searched twice as finely
     finer_below_px: float  # and so is a still with a symbol this small at the detector's scale
+    equalise: bool  # whether a still is searched again with its local contrast stretched
     retries: int  # quads of one symbol that get the costlier steps
     looks: int  # passes of the redraw network over one quad
     search: int  # unsure bits among which the gate flips pairs
@@ -30,23 +31,28 @@ EFFORTS: dict[EffortName, Effort] = {
     "fast": Effort(
         confidence=0.55, belief=0.97, hard_belief=0.9, promise=0.9, full_promise=1,
         search_pixels=2e5, pyramid=4, finer_pixels=5e4,
-        finer_below_px=12, retries=1, looks=1, search=0, last_match=1, other_belief=1, extents=0,
+        finer_below_px=12, equalise=False,
+        retries=1, looks=1, search=0, last_match=1, other_belief=1, extents=0,
     ),
     "normal": Effort(
         confidence=0.3, belief=0.8, hard_belief=0.8, promise=0.3, full_promise=0.75,
         search_pixels=inf, pyramid=3, finer_pixels=4.2e5,
-        finer_below_px=15, retries=1, looks=3, search=40, last_match=0.75, other_belief=0.99, extents=1,
+        finer_below_px=15, equalise=False,
+        retries=1, looks=3, search=40, last_match=0.75, other_belief=0.99, extents=1,
     ),
     "thorough": Effort(
         confidence=0.1, belief=0.1, hard_belief=0.5, promise=0, full_promise=0,
         search_pixels=inf, pyramid=2, finer_pixels=inf,
-        finer_below_px=inf, retries=3, looks=12, search=250, last_match=0, other_belief=0.9, extents=4,
+        finer_below_px=inf, equalise=True,
+        retries=3, looks=12, search=250, last_match=0, other_belief=0.9, extents=4,
     ),
 }  # fmt: skip
 
 # `detect` wants every symbol, also one that will never decode.
 DETECTING: dict[EffortName, Effort] = {
     "fast": EFFORTS["fast"],
-    "normal": replace(EFFORTS["normal"], confidence=0.15, pyramid=2, belief=0.5, promise=0, full_promise=0),
+    "normal": replace(
+        EFFORTS["normal"], confidence=0.15, pyramid=2, equalise=True, belief=0.5, promise=0, full_promise=0
+    ),
     "thorough": EFFORTS["thorough"],
 }

@@ -17,7 +17,7 @@ from dmline.detector_worker.detector import Detector
 from dmline.effort import DETECTING, EFFORTS, Effort
 from dmline.ingest.images import ImageLike, Picture, pictures
 from dmline.lattice.grading import graded
-from dmline.lattice.reading import Outcome
+from dmline.lattice.reading import Outcome, Reading
 from dmline.results import Code, Located, Quad, Unread
 
 Q = TypeVar("Q", bound=Quad)
@@ -65,7 +65,7 @@ class Reader:
         wanted: list[Code] = []
         unread: list[Unread] = []
         taken = geometry.Places()
-        for outcome in self._outcomes(image, colours, taken, EFFORTS[self._config.effort]):
+        for _, outcome in self._outcomes(image, colours, taken, EFFORTS[self._config.effort]):
             if outcome.unread:
                 unread.append(outcome.unread)
             elif outcome.code and self._config.admits(outcome.code):
@@ -83,16 +83,17 @@ class Reader:
         """A read is the surest sign of a symbol and gives its truest corners. Next comes a finder pattern."""
         image, left, top = self._config.crop(picture.grey)
         quads = []
-        for outcome in self._outcomes(image, [], geometry.Places(), DETECTING[self._config.effort]):
+        for rough, outcome in self._outcomes(image, [], geometry.Places(), DETECTING[self._config.effort]):
             if outcome.code:
                 quads.append(Quad(geometry.clockwise(graded(outcome.code, image).corners), 1.0))
             elif unread := outcome.unread:
-                finder = max(outcome.reading.finder_match(), 0) if outcome.reading else 0
-                quads.append(Quad(unread.corners, 0.99 * unread.confidence * (0.4 + 0.6 * finder**2)))
+                quads.append(_judged(rough, unread, outcome.reading))
         return [quad.moved(left, top) for quad in _distinct(quads, geometry.Places())]
 
-    def _outcomes(self, image: Grey, colours: list[Grey], taken: geometry.Places, effort: Effort) -> Iterator[Outcome]:
-        """Each code once, which it adds to `taken`, and each quad that seems a symbol and was not read."""
+    def _outcomes(
+        self, image: Grey, colours: list[Grey], taken: geometry.Places, effort: Effort
+    ) -> Iterator[tuple[Quad, Outcome]]:
+        """Rough quads that gave a new code, which is added to `taken`, or that seem to hold an unread symbol."""
         codes: list[Code] = []
         unread: list[Unread] = []
         tried = geometry.Places()
@@ -112,10 +113,10 @@ class Reader:
             if (code := outcome.code) and not taken.alike(code.corners):
                 taken.add(code.corners)
                 codes.append(code)
-                yield outcome
+                yield quad, outcome
             elif outcome.unread and outcome.unread.confidence >= _SYMBOL_BELIEF:
                 unread.append(outcome.unread)
-                yield outcome
+                yield quad, outcome
 
     def _candidates(
         self, image: Grey, effort: Effort, codes: Sequence[Located], unread: Sequence[Quad]
@@ -133,6 +134,9 @@ class Reader:
         if near_limit or (not sides and image.size < effort.finer_pixels * scale**2 / 4):
             finer = self._search(image, scale // 2, effort.confidence, 0)
             yield from (q for q in finer if geometry.side(q.corners) < 2 * effort.finer_below_px * scale)
+        if effort.equalise:  # a faint mark stands out once its surroundings are stretched to full contrast
+            stretched = cv2.createCLAHE(3, (8, 8)).apply(geometry.reduce(image, scale))
+            yield from (q.moved(0, 0, scale) for q in self._search(stretched, 1, effort.confidence, effort.pyramid))
         frame = geometry.rectangle(0, 0, *image.shape[::-1])
         if not codes and any(geometry.overlap(frame, quad.corners)[0] > 0.4 for quad in quads):
             yield Quad(frame, 1.0)  # with no margin to go by, the refiner can do more harm than good
@@ -140,6 +144,16 @@ class Reader:
     def _search(self, image: Grey, scale: int, confidence: float, pyramid: int) -> list[Quad]:
         quads = self._detector.detect([geometry.reduce(image, scale)], confidence, pyramid)[0]
         return [quad.moved(0, 0, scale) for quad in quads]
+
+
+def _judged(rough: Quad, unread: Unread, reading: Reading | None) -> Quad:
+    """Both networks and the finder have a say. A small grid fitted to noise matches by chance, so that is taken off."""
+    beyond_chance = 0.0
+    if reading:
+        chance = 4.5 / (2 * sum(reading.evidence.shape)) ** 0.5
+        beyond_chance = max(reading.finder_match() - chance, 0) / (1 - chance)
+    corners = geometry.clockwise(reading.corners) if reading and beyond_chance > 0.7 else unread.corners
+    return Quad(corners, 0.5 * rough.confidence**0.5 * unread.confidence**8 + 0.49 * beyond_chance)
 
 
 def _distinct(quads: list[Q], taken: geometry.Places) -> Iterator[Q]:

@@ -14,7 +14,9 @@ from dmline.symbol.sizes import BY_NAME
 from dmline.tracker.follow import check_likeness
 
 _PITCH, _BORDER = 4, 8  # pixels of a module, and around the symbol, in a patch
-_ALIKE, _SIGMAS = 0.5, 4
+_REACH = 4  # symbol sides that a part may move from one frame to the next
+_ALIKE = 0.5  # the least correlation of the two patches
+_SIGMAS = 4  # by which the check words must agree beyond chance
 
 
 def carried(code: Code, source: Grey, target: Grey) -> Code | None:
@@ -51,8 +53,9 @@ def _detail(image: Grey, sigma_px: float) -> Array:
 def _shift(code: Code, source: Grey, target: Grey) -> Array:
     module_px = geometry.side(code.corners) / code.modules.size**0.5
     step = max(int(module_px / 2.5), 1)
-    before, after = (_detail(geometry.reduce(image, step), 2 * module_px / step) for image in (source, target))
-    left, top, right, bottom = geometry.bounds(code.corners / step, 0, before.shape)
+    near = geometry.bounds(code.corners, _REACH * geometry.side(code.corners), source.shape)
+    before, after = (_detail(geometry.reduce(image, step, near), 2 * module_px / step) for image in (source, target))
+    left, top, right, bottom = geometry.bounds((code.corners - near[:2]) / step, 0, before.shape)
     scores = cv2.matchTemplate(after, before[top:bottom, left:right], cv2.TM_CCOEFF_NORMED)
     return (np.array(cv2.minMaxLoc(scores)[3]) - (left, top)) * step
 

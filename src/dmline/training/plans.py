@@ -36,7 +36,7 @@ class Plan(Section):
     data: str | None = None  # the digest of the user's dataset
 
 
-SHIPPED_PLANS: dict[NetworkName, Plan] = {  # in the order of training: the refiner learns what `redraw` can read
+SHIPPED_PLANS: dict[NetworkName, Plan] = {
     "redraw": Plan(network="redraw", steps=36_000),
     "refiner": Plan(network="refiner", steps=45_000, batch=64),
     "detector": Plan(network="detector", steps=90_000),
