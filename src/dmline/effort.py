@@ -29,30 +29,26 @@ class Effort:
 
 EFFORTS: dict[EffortName, Effort] = {
     "fast": Effort(
-        confidence=0.55, belief=0.97, hard_belief=0.9, promise=0.9, full_promise=1,
-        search_pixels=2e5, pyramid=4, finer_pixels=5e4,
-        finer_below_px=12, equalise=False,
+        confidence=0.43, belief=0.95, hard_belief=0.99, promise=0.8, full_promise=1,
+        search_pixels=2e5, pyramid=4, finer_pixels=5e4, finer_below_px=12, equalise=False,
         retries=1, looks=1, search=0, last_match=1, other_belief=1, extents=0,
     ),
     "normal": Effort(
-        confidence=0.3, belief=0.8, hard_belief=0.8, promise=0.3, full_promise=0.75,
-        search_pixels=inf, pyramid=3, finer_pixels=4.2e5,
-        finer_below_px=15, equalise=False,
-        retries=1, looks=3, search=40, last_match=0.75, other_belief=0.99, extents=1,
+        confidence=0.38, belief=0.8, hard_belief=0.8, promise=0.2, full_promise=0.85,
+        search_pixels=inf, pyramid=3, finer_pixels=4.2e5, finer_below_px=17, equalise=False,
+        retries=1, looks=3, search=40, last_match=0.75, other_belief=0.9, extents=1,
     ),
     "thorough": Effort(
         confidence=0.1, belief=0.1, hard_belief=0.5, promise=0, full_promise=0,
-        search_pixels=inf, pyramid=2, finer_pixels=inf,
-        finer_below_px=inf, equalise=True,
+        search_pixels=inf, pyramid=2, finer_pixels=inf, finer_below_px=inf, equalise=True,
         retries=3, looks=12, search=250, last_match=0, other_belief=0.9, extents=4,
     ),
 }  # fmt: skip
 
 # `detect` wants every symbol, also one that will never decode.
-DETECTING: dict[EffortName, Effort] = {
-    "fast": EFFORTS["fast"],
+DETECTING = EFFORTS | {
     "normal": replace(
-        EFFORTS["normal"], confidence=0.15, pyramid=2, equalise=True, belief=0.5, promise=0, full_promise=0
-    ),
-    "thorough": EFFORTS["thorough"],
-}
+        EFFORTS["normal"], confidence=0.2, belief=0.6, promise=0, full_promise=0,
+        pyramid=2, finer_below_px=inf, equalise=True,
+    )
+}  # fmt: skip

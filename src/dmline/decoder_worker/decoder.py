@@ -19,6 +19,7 @@ from dmline.symbol.message import MessageError
 MOST_GRIDS = 100  # that one quad may bring to the gate; the false-accept budget rests on it
 _PLAIN_MATCH, _SEARCH_MATCH = 0.3, 0.55  # how well the finder must match to earn each kind of repair
 _HOPEFUL_MATCH = 0.8  # and to earn a quad of little promise a second look
+_OBLONG = 1.4  # a quad this much longer than wide may be a symbol and its caption
 _TRUSTED = 0.97  # a quad this confident is tried as it is, before the refiner
 
 
@@ -70,14 +71,20 @@ class Decoder:
         if learned:
             redraw = self.model.network("redraw")
             yield from learned_readings(redraw, views, quad.corners, effort.looks, _HOPEFUL_MATCH * doubtful)
-            if doubtful or any(map(_is_plain, attempt.pools)):
+            if any(map(_is_plain, attempt.pools)):
                 return
-            if attempt.pools and (best := attempt.best()) and best.finder_match() > 0.8:
+            if not doubtful and attempt.pools and (best := attempt.best()) and best.finder_match() > 0.8:
                 yield from self._cheap(image, Quad(best.corners[::-1].copy(), 1))  # through the network's corners
-            if quad.confidence > effort.other_belief and geometry.side(quad.corners) > 48:
+            short, long = sorted(geometry.extent(quad.corners))
+            if quad.confidence > effort.other_belief and long > 48 and (not doubtful or long > _OBLONG * short):
                 for other in other_extents(self.model.network("refiner"), image, quad, effort.extents):
+                    attempt.others.append(other)
                     yield from self._cheap(image, other)
-                    yield from learned_readings(redraw, views, other.corners, 1 + effort.looks // 3, effort.last_match)
+                    if other.promise >= effort.full_promise:
+                        looks = 1 + effort.looks // 3
+                        yield from learned_readings(redraw, views, other.corners, looks, effort.last_match)
+            if doubtful:
+                return
         # After the network, the other steps are worth their time only where pixels alone showed a finder.
         if not learned or attempt.plain_match > effort.last_match:
             if "grid" in self.steps:
@@ -99,6 +106,7 @@ class _Attempt:
     grids: int = 0
     plain_match: float = 0.0
     pools: list[Reading] = field(default_factory=list)
+    others: list[Refined] = field(default_factory=list)  # extents that were tried beside the quad
     plain: Reading | None = None  # the best that came straight from the pixels
 
     def first(self, readings: Iterable[Reading]) -> Code | None:
@@ -107,10 +115,12 @@ class _Attempt:
     def last_resort(self) -> Code | None:
         return self._gate(self.plain, self.search) if self.plain and self.search else None
 
-    def outcome(self, code: Code | None, quad: Quad) -> Outcome:
+    def outcome(self, code: Code | None, quad: Refined) -> Outcome:
         if code:
             return Outcome(code)
         best = self.best()
+        if self.others and self.others[0].promise > quad.promise + 0.1:
+            quad = self.others[0]
         reason: Reason = "past_repair" if best else "no_finder"
         return Outcome(unread=Unread(quad.corners, quad.confidence, reason), reading=best)
 

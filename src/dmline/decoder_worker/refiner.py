@@ -1,7 +1,6 @@
 """A second look at a quad, at full resolution: is it a symbol, and where exactly?"""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -45,7 +44,7 @@ def refine(network: Network, image: Grey, quad: Quad, hopeless: float = 0.1, pas
     return Refined(corners, belief, promise)
 
 
-def other_extents(network: Network, image: Grey, quad: Quad, most: int) -> Sequence[Quad]:
+def other_extents(network: Network, image: Grey, quad: Refined, most: int) -> list[Refined]:
     """Other places where the refiner settles when one side is first pulled out or pushed in.
 
     A shadow can hide a part of a symbol, and lettering beside it can pass for more of it.
