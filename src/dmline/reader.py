@@ -131,7 +131,10 @@ class Reader:
         # Symbols near the detector's limit suggest smaller ones, and in a crowd that limit is nearer.
         sides = [geometry.side(found.corners) for found in (*codes, *unread)]
         near_limit = min(sides, default=np.inf) < effort.finer_below_px * scale * (2 if len(sides) >= 20 else 1)
-        if near_limit or (not sides and image.size < effort.finer_pixels * scale**2 / 4):
+        affordable = effort.finer_pixels * scale**2 / (16 if unread else 4)
+        if not codes and image.size < affordable:
+            yield from self._search(image, scale // 2, effort.confidence, 0)
+        elif near_limit:
             finer = self._search(image, scale // 2, effort.confidence, 0)
             yield from (q for q in finer if geometry.side(q.corners) < 2 * effort.finer_below_px * scale)
         if effort.equalise:  # a faint mark stands out once its surroundings are stretched to full contrast
