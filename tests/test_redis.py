@@ -20,7 +20,7 @@ from dmline.bus.server import Server
 from dmline.config.station import BusConfig
 from dmline.metrics import Pulse
 from dmline.services import rehearsal_jobs
-from tests.pictures import SMALL_BELT, SMALL_BELT_TEXTS, picture, save, scene
+from tests.pictures import SMALL_BELT, SMALL_BELT_TEXTS, picture, save, scene, scene
 from tests.rig import free_port, get, metric, wait_until
 
 QUICK = {"DMLINE_BUS__DEADLINE_S": "1"}
@@ -165,7 +165,7 @@ def test_a_live_camera_outlives_a_cut_link_and_accounts_for_every_frame(rig, bel
 def test_frames_in_equal_frames_handled_plus_drops(rig):
     from prometheus_client import REGISTRY
 
-    server, frames = rig.redis(), list(SMALL_BELT.frames())
+    server, frames = rig.redis(), [scene(shape=(SMALL_BELT.height, SMALL_BELT.width)), *SMALL_BELT.frames()]
     rig.workers(server.url, "detector")  # and no decoder, so that a part's frames are lost
     settings = {"ingest": {"pace": True, "stale_s": 0.2}, "bus": {"deadline_s": 0.3}, "camera": "counted"}
     events = list(dmline.watch(frames, redis=server.url, **settings))

@@ -22,6 +22,7 @@ from dmline.results import Code, Located, Quad, Unread
 
 Q = TypeVar("Q", bound=Quad)
 
+_CROWD = 20  # symbols
 _SYMBOL_BELIEF = 0.6  # the refiner's least for reporting a symbol that was not read
 
 
@@ -127,10 +128,12 @@ class Reader:
         if (whole := _lone_symbol(image)) is not None:
             yield Quad(whole, 1.0)
         scale = next((s for s in (2, 4) if image.size < effort.search_pixels * s * s), 8)
-        yield from (quads := self._search(image, scale, effort.confidence, effort.pyramid))
+        quads = self._search(image, scale, 0.7 * effort.confidence, effort.pyramid)
+        # Neighbours weaken one another's peaks, and in a crowd a weak peak is likelier to be a symbol.
+        yield from (quad for quad in quads if quad.confidence >= effort.confidence or len(codes) >= _CROWD)
         # Symbols near the detector's limit suggest smaller ones, and in a crowd that limit is nearer.
         sides = [geometry.side(found.corners) for found in (*codes, *unread)]
-        near_limit = min(sides, default=np.inf) < effort.finer_below_px * scale * (2 if len(sides) >= 20 else 1)
+        near_limit = min(sides, default=np.inf) < effort.finer_below_px * scale * (2 if len(sides) >= _CROWD else 1)
         affordable = effort.finer_pixels * scale**2 / (16 if unread else 4)
         if not codes and image.size < affordable:
             yield from self._search(image, scale // 2, effort.confidence, 0)
@@ -140,8 +143,9 @@ class Reader:
         if effort.equalise:  # a faint mark stands out once its surroundings are stretched to full contrast
             stretched = cv2.createCLAHE(3, (8, 8)).apply(geometry.reduce(image, scale))
             yield from (q.moved(0, 0, scale) for q in self._search(stretched, 1, effort.confidence, effort.pyramid))
+        sure = (quad for quad in quads if quad.confidence >= effort.confidence)
         frame = geometry.rectangle(0, 0, *image.shape[::-1])
-        if not codes and any(geometry.overlap(frame, quad.corners)[0] > 0.4 for quad in quads):
+        if not codes and any(geometry.overlap(frame, quad.corners)[0] > 0.4 for quad in sure):
             yield Quad(frame, 1.0)  # with no margin to go by, the refiner can do more harm than good
 
     def _search(self, image: Grey, scale: int, confidence: float, pyramid: int) -> list[Quad]:

@@ -99,7 +99,7 @@ def train(
         report(plan, step + 1)
     pictures = plan.batch if plan.detector.design.backbone == "small" else 2  # calibration keeps every activation
     samples = (batches[step][0][:pictures] for step in range(8))
-    export(network, samples, path := folder / f"{plan.network}.onnx", {"plan": plan.model_dump_json()})
+    export(network, samples, path := folder / f"{plan.network}.onnx", {"plan": plan.to_json()})
     return path
 
 
@@ -113,7 +113,7 @@ def _load_imagenet(network: nn.Module) -> None:
 
 
 def _save(path: Path, plan: Plan, curve: list[dict[str, float]], network: nn.Module, optimiser: Optimiser) -> None:
-    state = {"plan": plan.model_dump_json(), "curve": curve, "network": network.state_dict()}
+    state = {"plan": plan.to_json(), "curve": curve, "network": network.state_dict()}
     partial = path.with_suffix(".partial")
     torch.save(state | {"optimiser": [part.state_dict() for part in optimiser.parts]}, partial)
     partial.replace(path)
@@ -122,7 +122,7 @@ def _save(path: Path, plan: Plan, curve: list[dict[str, float]], network: nn.Mod
 
 def _resume(path: Path, plan: Plan, network: nn.Module, optimiser: Optimiser) -> list[dict[str, float]]:
     state = torch.load(path, map_location="cpu", weights_only=True)
-    if state["plan"] != plan.model_dump_json():
+    if state["plan"] != plan.to_json():
         raise DmlineError(f"{path} belongs to another plan, {state['plan']}: repeat that or choose a new folder")
     network.load_state_dict(state["network"])
     for part, saved in zip(optimiser.parts, state["optimiser"], strict=True):

@@ -35,6 +35,9 @@ class Plan(Section):
     start: str | None = None  # the version of the model that it goes on from
     data: str | None = None  # the digest of the user's dataset
 
+    def to_json(self) -> str:
+        return self.model_dump_json(exclude=None if self.network == "detector" else {"detector"})
+
 
 SHIPPED_PLANS: dict[NetworkName, Plan] = {
     "redraw": Plan(network="redraw", steps=36_000),
