@@ -314,4 +314,4 @@ def test_a_job_worker_runs_only_its_own_jobs(rig):
     rig.workers(server.url, "jobs")
     job = job_queue(server.client).enqueue("os.mkdir", str(rig.folder / "made"))
     wait_until(lambda: server.client.hget(job.key, "status") == b"failed")
-    assert not (rig.folder / "made").exists()
+    assert not (rig.folder / "made").exists() and server.client.pubsub_channels() == []

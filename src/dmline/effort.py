@@ -13,7 +13,7 @@ class Effort:
     belief: float  # the refiner's least for the grid step
     hard_belief: float  # the refiner's least for the costlier steps
     promise: float  # its least chance of a read for them, in a still
-    full_promise: float  # and for all of them, where `learned` alone has failed
+    full_promise: float  # and for all of them, once one look has failed
     search_pixels: float  # a still is reduced 2, 4 or 8 times, to fit this
     pyramid: int  # how many times smaller each further level of a search is than the last
     finer_pixels: float  # up to this size, a frame, or a still in which nothing is found, is searched twice as finely

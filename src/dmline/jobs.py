@@ -82,6 +82,9 @@ def job_queue(client: redis.Redis) -> Queue:
 class _Worker(SimpleWorker):
     """It does not fork, so the networks stay loaded between jobs."""
 
+    def subscribe(self) -> None:
+        """dmline sends no RQ commands, and the thread that listens for them can hold up SIGTERM for a minute."""
+
     def execute_job(self, job: Job, queue: Queue) -> None:
         """RQ would notice a dead worker only after the job's time limit, which for a video is hours."""
         started_s, done = time.perf_counter(), threading.Event()

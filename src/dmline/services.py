@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
@@ -40,7 +40,8 @@ class Services:
             return [self._decode(job) for job in jobs]
 
     def _decode(self, job: DecodeJob) -> Outcome:
-        decoder = Decoder(self.model, job.steps, EFFORTS[job.effort])
+        # A quad that will not decode from this frame still adds to its track's evidence.
+        decoder = Decoder(self.model, job.steps, replace(EFFORTS[job.effort], full_promise=0))
         return decoder.decode(job.image, job.quad, lambda _: job.hard)
 
     def warm_up(self) -> None:
