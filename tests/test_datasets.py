@@ -69,7 +69,7 @@ SAVED = {
     "COCO from CVAT": {"images/default/a.png": IMAGE, "annotations/instances_default.json": coco_file()},
     "COCO from Label Studio": {"images/a.png": IMAGE, "result.json": coco_file("/data/upload/1/a.png")},
     "YOLO": {"images/train/a.b.png": IMAGE, "labels/train/a.b.txt": yolo_line(), "train.txt": "images/train/a.b.png"},
-    "YOLO, closed": {"valid/images/a.png": IMAGE, "valid/labels/a.txt": yolo_line(QUAD[[0, 1, 2, 3, 0]])},
+    "YOLO, closed": {"valid/images/a.png": IMAGE, "valid/labels/a.TXT": yolo_line(QUAD[[0, 1, 2, 3, 0]])},
     "YOLO from Notepad": {"a.png": IMAGE, "a.txt": f"\ufeff{yolo_line()} \r\n\r\n", "classes.txt": "dm"},
 }
 
@@ -111,7 +111,7 @@ def test_every_bad_label_is_reported_with_its_file_and_cause(tmp_path):
         "1.json": (labelme_file(QUAD[:3]), "shape 1: its outline has 3 corners"),
         "2.json": (labelme_file(QUAD * 5), "shape 1: it lies outside the picture of 400×200"),
         "3.json": (labelme_file(circle), "not near to any with four sides"),
-        "4.json": (labelme_file(QUAD[:2], shape={"shape_type": "circle"}), "a circle has no corners"),
+        "4.json": (labelme_file(QUAD[:2], shape={"shape_type": "circle"}), "type 'circle' has no corners"),
         "5.json": (labelme_file(imageWidth=800), "labelled at (800, 200) pixels, but has (400, 200)"),
         "6.json": (labelme_file(imagePath="gone.png"), "gone.png: No such file"),
         "7.json": (labelme_file()[:-9], "not valid JSON"),

@@ -20,7 +20,7 @@ from dmline.bus.server import Server
 from dmline.config.station import BusConfig
 from dmline.metrics import Pulse
 from dmline.services import rehearsal_jobs
-from tests.pictures import SMALL_BELT, SMALL_BELT_TEXTS, picture, save, scene, scene
+from tests.pictures import SMALL_BELT, SMALL_BELT_TEXTS, picture, save, scene
 from tests.rig import free_port, get, metric, wait_until
 
 QUICK = {"DMLINE_BUS__DEADLINE_S": "1"}

@@ -50,10 +50,11 @@ class Services:
         self.warm_decoder()
 
     def warm_detector(self) -> None:
-        Detector(self.model.network("detector")).detect([rehearsal_jobs()[0].image], 0.5)
+        Detector(self.model.network("detector")).detect([np.zeros((128, 128), np.uint8)], 0.5, pyramid=3)
 
     def warm_decoder(self) -> None:
         for job in rehearsal_jobs():
+            geometry.reduce(job.image, 8)  # as for a large quad
             if code := self._decode(job).code:
                 graded(code, job.image)
 

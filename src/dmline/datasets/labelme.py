@@ -49,7 +49,7 @@ def _outline(shape: _Shape) -> Any:
         return geometry.rectangle(*shape.points[0], *shape.points[1])
     if shape.shape_type in (None, "polygon", "rectangle", "linestrip", "points", "rotation", "oriented_rectangle"):
         return shape.points
-    return f"a {shape.shape_type} has no corners: draw a polygon"
+    return f"a shape of type {shape.shape_type!r} has no corners: draw a polygon"
 
 
 def save(stem: Path, image: Grey, labels: Iterable[Label]) -> None:

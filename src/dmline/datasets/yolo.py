@@ -8,12 +8,16 @@ from dmline.datasets.labels import Entry, Shape
 
 def label_file(image: Path) -> Path | None:
     """Beside the picture, or under `labels` where the picture is under `images`. Only the latter may be absent."""
-    if (beside := image.with_suffix(".txt")).is_file():
+    if (beside := _text_file(image)).is_file():
         return beside
     for folder in image.absolute().parents:
         if folder.name == "images" and (labels := folder.with_name("labels")).is_dir():
-            return labels / beside.absolute().relative_to(folder)
+            return _text_file(labels / image.absolute().relative_to(folder))
     return None
+
+
+def _text_file(path: Path) -> Path:
+    return upper if (upper := path.with_suffix(".TXT")).is_file() else path.with_suffix(".txt")
 
 
 def entry(image: Path, path: Path) -> Entry:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
+from dmline import geometry
 from dmline.bus.messages import Workers
 from dmline.config.station import StationConfig
 from dmline.fields import parse_fields
@@ -44,5 +45,6 @@ def _rehearse(services: Services | None) -> None:
     code = reading.to_code(search=1)
     assert code
     follow(job.image, graded(code, job.image), corners)
+    geometry.reduce(job.image, 8)
     replace(reading, evidence=reading.evidence[::-1].copy()).to_code(search=1)
     parse_fields("10A", gs1=True)
