@@ -165,3 +165,8 @@ def test_a_folder_has_a_progress_bar_on_a_terminal_and_none_in_a_pipe(rig):
         os.close(end)
     assert "reading" in shown and "2/2" in shown and len(done.stdout.splitlines()) == 2
     assert rig.finished("read", "in").log == ""
+
+
+def test_reading_leaves_no_telemetry_in_the_home_folder(rig):
+    done = rig.finished("read", save(rig.folder / "a.png", picture("a")), env={"XDG_CACHE_HOME": str(rig.folder)})
+    assert done.status == 0 and not list(rig.folder.rglob("*onnxruntime*"))

@@ -1,5 +1,6 @@
 """Reads Data Matrix codes from cameras on production lines."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,9 @@ __all__ = [
     "BusError", "Code", "ConfigError", "DmlineError", "Event", "InputError", "Quad", "Unread",
     "detect", "examine", "read", "watch",
 ]  # fmt: skip
+
+# ONNX Runtime makes a device identifier and queues an event for its maker as it loads, before any call can stop it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:
