@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from dmline.ingest.images import pictures
+
 PHOTOS = ("marks", "packaging", "racks", "trays")
 
 
@@ -21,9 +23,9 @@ def grey(corpus, label):
 
 
 def outlined_marks(corpus):
-    """Each photograph of part marks whose corners its authors drew, with those corners."""
+    """Each photograph of a part mark that its authors outlined, as `dmline detect` loads it, with those corners."""
     return [
-        (grey(corpus, label), quads)
+        (next(pictures(corpus / label["file"])).grey, quads)
         for label in labels_of(corpus, ["marks"])
         if (quads := [np.array(code["corners"], float) for code in label["codes"] if "source-corners" in code["by"]])
     ]

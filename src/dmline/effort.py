@@ -48,7 +48,7 @@ EFFORTS: dict[EffortName, Effort] = {
 # `detect` wants every symbol, also one that will never decode.
 DETECTING = EFFORTS | {
     "normal": replace(
-        EFFORTS["normal"], confidence=0.2, belief=0.6, promise=0, full_promise=0,
+        EFFORTS["normal"], confidence=0.15, belief=0.6, promise=0, full_promise=0,
         pyramid=2, finer_below_px=inf, equalise=True,
     )
 }  # fmt: skip

@@ -134,22 +134,26 @@ class Reader:
         # Symbols near the detector's limit suggest smaller ones, and in a crowd that limit is nearer.
         sides = [geometry.side(found.corners) for found in (*codes, *unread)]
         near_limit = min(sides, default=np.inf) < effort.finer_below_px * scale * (2 if len(sides) >= _CROWD else 1)
-        affordable = effort.finer_pixels * scale**2 / (16 if unread else 4)
-        if not codes and image.size < affordable:
+        affordable = effort.finer_pixels * scale**2 / 4
+        if not codes and image.size < affordable / (4 if unread else 1):
             yield from self._search(image, scale // 2, effort.confidence, 0)
         elif near_limit:
             finer = self._search(image, scale // 2, effort.confidence, 0)
             yield from (q for q in finer if geometry.side(q.corners) < 2 * effort.finer_below_px * scale)
         if effort.equalise:  # a faint mark stands out once its surroundings are stretched to full contrast
-            stretched = cv2.createCLAHE(3, (8, 8)).apply(geometry.reduce(image, scale))
-            yield from (q.moved(0, 0, scale) for q in self._search(stretched, 1, effort.confidence, effort.pyramid))
+            yield from self._search(image, scale, effort.confidence, effort.pyramid, equalise=True)
+            if not codes and image.size < affordable:
+                yield from self._search(image, scale // 2, effort.confidence, 0, equalise=True)
         sure = (quad for quad in quads if quad.confidence >= effort.confidence)
         frame = geometry.rectangle(0, 0, *image.shape[::-1])
         if not codes and any(geometry.overlap(frame, quad.corners)[0] > 0.4 for quad in sure):
             yield Quad(frame, 1.0)  # with no margin to go by, the refiner can do more harm than good
 
-    def _search(self, image: Grey, scale: int, confidence: float, pyramid: int) -> list[Quad]:
-        quads = self._detector.detect([geometry.reduce(image, scale)], confidence, pyramid)[0]
+    def _search(self, image: Grey, scale: int, confidence: float, pyramid: int, equalise: bool = False) -> list[Quad]:
+        small = geometry.reduce(image, scale)
+        quads = self._detector.detect(
+            [cv2.createCLAHE(3, (8, 8)).apply(small) if equalise else small], confidence, pyramid
+        )[0]
         return [quad.moved(0, 0, scale) for quad in quads]
 
 
