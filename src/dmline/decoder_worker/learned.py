@@ -9,12 +9,11 @@ from dmline import geometry
 from dmline.arrays import Corners, Grey
 from dmline.decoder_worker.grid import lattices
 from dmline.decoder_worker.outline import snap
-from dmline.decoder_worker.rectify import SQUARE, WIDE, Layout, rectify
+from dmline.decoder_worker.rectify import SQUARE, WIDE, WIDE_FROM, Layout, rectify
 from dmline.lattice.mesh import align, outer_corners, sample
 from dmline.lattice.reading import Reading
 from dmline.runtime import Network
 
-_WIDE_FROM = 1.9
 _GREYS_A_LOGIT = 16
 _BELIEF = (255 / (1 + np.exp((128 - np.arange(256)) / _GREYS_A_LOGIT))).round().astype(np.uint8)
 # From one look to the next the patch is scaled by these, and turned, so that the network errs differently.
@@ -35,7 +34,7 @@ def learned_readings(
         if look:
             corners = np.roll(corners, look % 4, axis=0)[:: -1 if look % 3 == 2 else 1]
         width, height = geometry.extent(corners)
-        if height > _WIDE_FROM * width:
+        if height > WIDE_FROM * width:
             corners = np.roll(corners, 1, axis=0)
         layout = _layout(max(width / height, height / width), modules, _ZOOMS[look % len(_ZOOMS)])
         patch, to_patch = rectify(views[look // 2 % len(views)], corners, layout)
@@ -77,7 +76,7 @@ def learned_readings(
 
 def _layout(aspect: float, modules: int, zoom: float) -> Layout:
     """The layout that the network was trained on, lengthened or enlarged for symbols that would not fit it."""
-    base = WIDE if aspect > _WIDE_FROM else SQUARE
+    base = WIDE if aspect > WIDE_FROM else SQUARE
     inner = (base.width - 2 * base.border_x) * min(max(aspect / 4, 1), 5)
     zoom *= max(1, 3.3 * modules / inner)
     height, width = (16 * round(side * zoom / 16) for side in (base.height, inner + 2 * base.border_x))

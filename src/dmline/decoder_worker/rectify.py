@@ -26,6 +26,7 @@ class Layout:
 GLIMPSE = Layout(64, 64, 12, 12)
 SQUARE = Layout(128, 128, 16, 16)
 WIDE = Layout(80, 192, 13, 20)
+WIDE_FROM = 1.9  # the width over the height from which a symbol gets the wide layout
 
 
 def rectify(image: Grey, corners: Corners, layout: Layout) -> tuple[Grey, Array]:

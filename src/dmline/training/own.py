@@ -12,7 +12,7 @@ from dmline import geometry
 from dmline.arrays import Array, Corners, Grey
 from dmline.datasets.labels import Label, Sample, label_of_code
 from dmline.decoder_worker.decoder import Decoder
-from dmline.decoder_worker.rectify import Layout
+from dmline.decoder_worker.rectify import WIDE_FROM, Layout
 from dmline.effort import EFFORTS
 from dmline.lattice.grading import graded
 from dmline.results import Quad, Step
@@ -25,7 +25,6 @@ from dmline.training.scenes import Scene
 from dmline.training.shots import Shot
 
 _VIEW_PX, _SYMBOL_PX = 400, 150  # the most that is kept around a symbol, and of its side
-_WIDE_FROM = 1.9
 
 
 class OwnPictures:
@@ -76,7 +75,7 @@ class OwnPictures:
         known = [
             (view.image, *_lying(corners, modules)) for view, corners, modules in self._views if modules is not None
         ]
-        suited = [each for each in known if (np.divide(*geometry.extent(each[1])) > _WIDE_FROM) == wide]
+        suited = [each for each in known if (np.divide(*geometry.extent(each[1])) > WIDE_FROM) == wide]
 
         def draw(rng: Generator) -> Patch:
             image, corners, modules = suited[rng.integers(len(suited))]

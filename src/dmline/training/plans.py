@@ -32,7 +32,7 @@ class Plan(Section):
     learning_rate: float = Field(0.004, gt=0)
     optimiser: Literal["muon", "adam"] = "muon"
     detector: DetectorPlan = DetectorPlan()
-    start: str | None = None  # the version of the model that it goes on from
+    start: str | None = None  # the digest of the network that it goes on from
     data: str | None = None  # the digest of the user's dataset
 
     def to_json(self) -> str:
